@@ -1,0 +1,157 @@
+"""Chooses the driver and compiler under which every wish of a stack works best."""
+
+import dataclasses
+import itertools
+from dataclasses import dataclass
+
+from wingpu import versions
+from wingpu.catalog.candidates import Wish, combinations
+from wingpu.catalog.cards import identify
+from wingpu.catalog.drivers import driver_options, newest_driver
+from wingpu.catalog.models import Catalog
+from wingpu.catalog.plan import Hardware
+from wingpu.catalog.rules import Setting, weight
+from wingpu.catalog.search import Outcome, nearest, refusal, search
+from wingpu.catalog.tools import toolset_options
+from wingpu.errors import HostError, StackError
+from wingpu.stack.models import Cuda, Cudnn, Stack, Text
+
+MACHINE = "the machine's toolkit"
+MXNET = "MXNet"
+
+
+@dataclass(frozen=True)
+class Decision:
+    setting: Setting
+    outcomes: list[Outcome]
+    # Installed builds that only a newer driver could keep.
+    lost_builds: int = 0
+
+    @property
+    def rank(self) -> tuple[int, int, int]:
+        refusals, warnings = weight([conflict for outcome in self.outcomes for conflict in outcome.conflicts])
+        return refusals, self.lost_builds, warnings
+
+
+def uses_gpu(stack: Stack) -> bool:
+    wishes = _wishes(stack)
+    return any(wish.frameworks or wish.cuda or wish.cudnn for wish in wishes) or any(
+        thing and thing.present for thing in (stack.cuda, stack.cudnn, stack.driver)
+    )
+
+
+def decide(stack: Stack, catalog: Catalog, hardware: Hardware | None) -> Decision:
+    wishes = _wishes(stack)
+    base = Setting()
+    drivers: list[str | None] = [None]
+    if hardware:
+        base = Setting(tuple(identify(card, catalog) for card in hardware.cards), hardware.windows)
+        if not hardware.cards and any(wish.frameworks for wish in wishes):
+            raise HostError(
+                "This host has no NVIDIA card, and its stack names a GPU framework. "
+                "Check that the card is seated and powered, or take the host out of this group."
+            )
+        if hardware.cards and uses_gpu(stack):
+            drivers = [*driver_options(stack.driver, base.cards, hardware, catalog)]
+    toolsets: list[str | None] = [None]
+    if stack.msvc or any(
+        p.build.compiler for wish in wishes for picks in combinations(wish, catalog) for p in picks
+    ):
+        toolsets = [*toolset_options(stack.msvc, base.windows, catalog)]
+
+    best = None
+    for driver, toolset in itertools.product(drivers, toolsets):
+        if best and best.rank[:2] == (0, 0) and (driver != best.setting.driver or best.rank[2] == 0):
+            break
+        decision = _decide_in(
+            dataclasses.replace(base, driver=driver, toolset=toolset), stack, catalog, hardware
+        )
+        best = decision if best is None or decision.rank < best.rank else best
+    assert best
+    if failed := [outcome for outcome in best.outcomes if not outcome.works]:
+        text = "\n".join(
+            refusal(outcome, _remedies(outcome, best.setting, stack, catalog)) for outcome in failed
+        )
+        raise HostError(text) if hardware else StackError(text)
+    return best
+
+
+def _decide_in(setting: Setting, stack: Stack, catalog: Catalog, hardware: Hardware | None) -> Decision:
+    outcomes = [search(wish, setting, hardware, catalog) for wish in _wishes(stack)]
+    cuda, cudnn = _present(stack.cuda, stack.cudnn)
+    if cuda or cudnn:
+        needed = [outcome.best.cuda for outcome in outcomes if outcome.best.cuda]
+        if needed and not (cuda and cuda.version):
+            cuda = (cuda or Cuda()).model_copy(update={"version": max(needed, key=versions.numbers)})
+        outcomes.append(
+            search(Wish(MACHINE, cuda=cuda, cudnn=cudnn), _for(MACHINE, setting, stack), hardware, catalog)
+        )
+    kept = {(outcome.wish.env, pick.build.index) for outcome in outcomes for pick in outcome.best.picks}
+    return Decision(setting, outcomes, len(hardware.builds - kept) if hardware else 0)
+
+
+def _for(subject: str, setting: Setting, stack: Stack) -> Setting:
+    # A compiler that was only derived for an env need not suit the machine's toolkit.
+    return setting if subject != MACHINE or stack.msvc else dataclasses.replace(setting, toolset=None)
+
+
+def _present(cuda: Cuda | None, cudnn: Cudnn | None) -> tuple[Cuda | None, Cudnn | None]:
+    if cuda and not cuda.present:
+        return None, None
+    return cuda, cudnn if cudnn and cudnn.present else None
+
+
+def _wishes(stack: Stack) -> list[Wish]:
+    cuda, cudnn = _present(stack.cuda, stack.cudnn)
+    base = Wish(
+        "",
+        default_cuda=cuda.version if cuda else None,
+        default_cudnn=cudnn if cudnn and cudnn.version else None,
+    )
+    wishes = []
+    for name, env in stack.envs.items():
+        if env.present:
+            backend = next(
+                (value for key, value in env.variables.items() if key.upper() == "KERAS_BACKEND"), None
+            )
+            cuda, cudnn = _present(env.cuda, env.cudnn)
+            wish = dataclasses.replace(
+                base,
+                subject=f'env "{name}"',
+                env=name,
+                frameworks={key: wanted.version for key, wanted in env.frameworks.items() if wanted.present},
+                python=env.python,
+                cuda=cuda,
+                cudnn=cudnn,
+                backend=backend.value if isinstance(backend, Text) else None,
+            )
+            wishes.append(wish)
+    if stack.r and stack.r.mxnet:
+        mxnet = stack.r.mxnet
+        cuda, cudnn = _present(mxnet.cuda, mxnet.cudnn)
+        # The user's archives are built for one CUDA. With no word on which, the catalog's oldest build is meant.
+        version = mxnet.version or (None if cuda or base.default_cuda else "0.9")
+        wishes.append(
+            dataclasses.replace(base, subject=MXNET, frameworks={"mxnet": version}, cuda=cuda, cudnn=cudnn)
+        )
+    return wishes
+
+
+def _remedies(outcome: Outcome, setting: Setting, stack: Stack, catalog: Catalog) -> list[str]:
+    wish = outcome.wish
+    setting = _for(wish.subject, setting, stack)
+    remedies = []
+    newest = newest_driver(setting.cards, setting.windows or "10", catalog) if setting.driver else None
+    upgraded = dataclasses.replace(setting, driver=newest)
+    can_upgrade = newest and versions.compare(newest, setting.driver or "") > 0
+    if can_upgrade and search(wish, upgraded, None, catalog).works:
+        remedies.append(f'"driver": "auto", which installs {newest}')
+    if setting.toolset and stack.msvc:
+        for toolset in toolset_options(None, setting.windows, catalog):
+            if search(wish, dataclasses.replace(setting, toolset=toolset), None, catalog).works:
+                remedies.append(f'"msvc": "{toolset}"')
+                break
+    remedies += nearest(wish, setting, catalog)
+    if not remedies and can_upgrade:
+        remedies = [f'{text} with "driver": "auto"' for text in nearest(wish, upgraded, catalog)]
+    return remedies

@@ -1,0 +1,60 @@
+"""Decides where a file comes from, and how it is checked."""
+
+import re
+from urllib.parse import quote, unquote, urlsplit
+
+from wingpu import versions
+from wingpu.catalog.models import File, Installer
+from wingpu.catalog.plan import Download, source_kind
+from wingpu.stack.models import Installable
+
+
+def download_for(
+    key: str, entry: Installer | None, wanted: Installable | None, windows: str, mirror: str | None
+) -> Download:
+    wanted = wanted or Installable()
+    known: File = entry or File()
+    if entry and entry.windows7 and versions.compare(windows, "10") < 0:
+        known = entry.windows7
+    known_name = known.file or file_name(known.url or "")
+    origin = wanted.source or known.url
+    name = file_name(wanted.source) if wanted.source else known_name
+    if entry and entry.signer and not name.lower().endswith((".exe", ".msi")):
+        name = f"{name.removesuffix('-exe')}.exe"
+    # The catalog's hash is that of the catalog's file. Under another name, the user may mean another file.
+    same_file = name.lower() == known_name.lower() and not wanted.sha256 and not wanted.allow_unverified
+    source = origin
+    if (
+        mirror
+        and name
+        and (not origin or source_kind(origin) == "url")
+        and not (origin or "").startswith(f"{mirror}/")
+    ):
+        source = f"{mirror}/files/{quote(name)}"
+    return Download(
+        file=name,
+        source=source,
+        key=key,
+        sha256=known.sha256 if same_file else wanted.sha256,
+        md5=known.md5 if same_file else None,
+        signer=entry.signer if entry else None,
+        allow_unverified=wanted.allow_unverified,
+        origin=origin,
+    )
+
+
+def file_name(source: str) -> str:
+    path = unquote(urlsplit(source).path) if re.match(r"(https?|file):", source, re.IGNORECASE) else source
+    return re.sub(r"[^\w.+ -]", "_", re.split(r"[\\/]", path.rstrip("\\/"))[-1]).strip(". ")
+
+
+def unusable(download: Download) -> str | None:
+    """Why this file may not be fetched, and what to do."""
+    if not download.source:
+        return f'The catalog has no file for {download.key}. Give it a "source" in the stack.'
+    if not download.is_checked:
+        return (
+            f"{download.file} has no known hash and no signature to check. Get a copy that you trust, and give "
+            f'{download.key} its "sha256", or that copy as "source". To go on unchecked, set "allow_unverified": True.'
+        )
+    return None

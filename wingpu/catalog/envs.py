@@ -1,0 +1,128 @@
+"""Turns the candidate chosen for an env into its packages and variables."""
+
+from collections.abc import Iterable
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from wingpu import versions
+from wingpu.catalog.candidates import Candidate, Pick, cuda_facts
+from wingpu.catalog.models import Catalog
+from wingpu.catalog.plan import EnvPlan, FrameworkPlan
+from wingpu.catalog.tools import Downloader
+from wingpu.errors import StackError
+from wingpu.stack.models import Env, Text, Variable
+from wingpu.stack.values import conda_name
+
+DEFAULT_CHANNELS = ("conda-forge",)
+
+
+def plan_env(
+    name: str, env: Env, python: str, chosen: Candidate, catalog: Catalog, download: Downloader
+) -> EnvPlan:
+    in_conda = {conda_name(spec): spec for spec in env.packages}
+    frameworks = tuple(
+        _framework(name, env, pick, chosen, set(in_conda), catalog, download) for pick in chosen.picks
+    )
+    builds = [pick.build for pick in chosen.picks]
+    own = _by_name(env.pip)
+    for framework in frameworks:
+        for rival in {framework.package, *framework.rivals} & own.keys():
+            raise StackError(
+                f'env "{name}" has {framework.name} under "frameworks" and {rival} under "pip". Keep the first.'
+            )
+
+    derived = [spec for build in builds for spec in build.packages]
+    derived += chosen.cudnn.entry.packages if chosen.cudnn and chosen.cudnn.entry else ()
+    packages = [*env.packages, *(spec for spec in derived if conda_name(spec) not in in_conda)]
+    packages += [
+        f"{framework.package}={framework.version}" for framework in frameworks if framework.from_conda
+    ]
+    pins = _by_name(pin for build in builds for pin in build.pip)
+    for package, pin in list(pins.items()):
+        # A version that the user gives replaces our pin. A bare name keeps it.
+        if package in in_conda:
+            packages += [str(pin)] if in_conda[package] == package else []
+            del pins[package]
+        elif package in own:
+            own[package].specifier = own[package].specifier or (
+                own[package].specifier if own[package].url else pin.specifier
+            )
+            del pins[package]
+    pip = tuple(map(str, [*own.values(), *pins.values()]))
+    if "pip" not in in_conda:
+        packages.append("pip")
+
+    named = {key.upper() for key in env.variables}
+    variables: dict[str, Variable] = {
+        key: Text(value=value)
+        for build in builds
+        for key, value in build.variables.items()
+        if key.upper() not in named
+    }
+    removed = [
+        key for key, wanted in env.frameworks.items() if not wanted.present and key in catalog.framework
+    ]
+    return EnvPlan(
+        name=name,
+        python=python,
+        frameworks=frameworks,
+        channels=tuple(env.channels) or DEFAULT_CHANNELS,
+        packages=tuple(dict.fromkeys(packages)),
+        pip=pip,
+        unwanted=tuple(
+            package for key in removed for package in catalog.framework[key].distributions or (key,)
+        ),
+        indexes={f.index: catalog.index[f.index] for f in frameworks if f.index},
+        cuda=chosen.cuda,
+        cudnn=chosen.cudnn.version if chosen.cudnn else None,
+        compiles=chosen.compiles,
+        variables={**variables, **env.variables},
+        adopt=env.adopt,
+    )
+
+
+def requirement_of(framework: FrameworkPlan) -> str:
+    is_exact = (
+        len(versions.numbers(framework.version)) > 2 or not framework.version.replace(".", "").isdigit()
+    )
+    return f"{framework.package}=={framework.version}{'' if is_exact else '.*'}"
+
+
+def _framework(
+    env_name: str,
+    env: Env,
+    pick: Pick,
+    chosen: Candidate,
+    in_conda: set[str],
+    catalog: Catalog,
+    download: Downloader,
+) -> FrameworkPlan:
+    entry, build = catalog.framework[pick.name], pick.build
+    package = canonicalize_name(build.package or pick.name)
+    cuda = build.cuda and (chosen.cuda if build.toolkit else build.cuda[0])
+    wanted = env.frameworks.get(pick.name)
+    key = f'"{pick.name}" in env "{env_name}"'
+    return FrameworkPlan(
+        name=pick.name,
+        version=pick.version,
+        package=package,
+        cuda=cuda or None,
+        min_driver=cuda_facts(cuda, catalog).driver if cuda else None,
+        index=build.index,
+        backend=build.backend,
+        rivals=tuple(other for other in entry.distributions if other != package),
+        companions=entry.companions,
+        from_conda=package in in_conda,
+        download=download(key, None, wanted) if wanted and wanted.source else None,
+    )
+
+
+def _by_name(requirements: Iterable[str]) -> dict[str, Requirement]:
+    """One requirement for each package, since older pips refuse two."""
+    joined: dict[str, Requirement] = {}
+    for requirement in map(Requirement, requirements):
+        first = joined.setdefault(canonicalize_name(requirement.name), requirement)
+        first.specifier &= requirement.specifier
+        first.extras |= requirement.extras
+    return joined

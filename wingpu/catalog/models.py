@@ -1,0 +1,160 @@
+"""The tables of the catalog; docs/catalog.md describes them."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from wingpu import versions
+from wingpu.stack import values
+from wingpu.stack.values import Line, Sha256, Word
+
+Dotted = Annotated[str, Field(pattern=r"^\d{1,9}(\.\d{1,9})*(-\d{1,9})?$")]
+
+
+def _rising(span: tuple[str, str]) -> tuple[str, str]:
+    if versions.compare(*span) > 0:
+        raise ValueError("Give the lowest version first.")
+    return span
+
+
+Span = Annotated[tuple[Dotted, Dotted], AfterValidator(_rising)]
+Pip = Annotated[str, AfterValidator(values.pip_requirement)]
+CondaSpec = Annotated[str, AfterValidator(values.conda_spec)]
+
+
+class Entry(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+    # Keys whose values nobody has confirmed: going against them warns, and does not refuse.
+    unconfirmed: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _names_own_keys(self) -> Self:
+        if unknown := set(self.unconfirmed) - set(type(self).model_fields):
+            raise ValueError(
+                f'"unconfirmed" names {", ".join(sorted(unknown))}, which this table does not have.'
+            )
+        return self
+
+
+class File(Entry):
+    url: Line | None = None
+    # Left out: the last part of the URL.
+    file: Annotated[str, Field(pattern=r"^\w[\w.+-]*$")] | None = None
+    sha256: Sha256 | None = None
+    md5: Annotated[str, Field(pattern="^[0-9a-f]{32}$")] | None = None
+
+
+class Installer(File):
+    windows: Span = ("7", "99")
+    # The file for Windows 7 and 8, where it is another.
+    windows7: File | None = None
+    signer: str | None = None
+
+
+class Gpu(Entry):
+    capability: Dotted
+    names: tuple[str, ...] = ()
+    pci: tuple[Annotated[str, Field(pattern="^[0-9a-f]{4}(-[0-9a-f]{4})?$")], ...] = ()
+    first_driver: Dotted = "0"
+    last_driver: Dotted | None = None
+
+
+class Driver(Installer):
+    signer: str | None = "NVIDIA Corporation"
+    capability: Span
+
+
+class Cuda(Installer):
+    signer: str | None = "NVIDIA Corporation"
+    # The oldest driver that runs it, and the oldest with all of its features.
+    driver: Dotted
+    full_driver: Dotted | None = None
+    capability: Span
+    msvc: Span
+    components: tuple[Word, ...] = Field(min_length=1)
+    dll_folder: Line = "bin"
+    megabytes: int = 4000
+
+
+class Cudnn(Installer):
+    version: Dotted
+    cuda: Span
+    capability: Span
+    packages: tuple[CondaSpec, ...] = ()
+    needs_dlls: tuple[str, ...] = ()
+
+
+class Msvc(Installer):
+    signer: str | None = "Microsoft Corporation"
+    product: Dotted
+    components: tuple[Word, ...]
+    include: tuple[Line, ...] = ()
+
+
+class Conda(Installer):
+    channels: tuple[str, ...] = ("conda-forge",)
+
+
+class Python(Entry):
+    windows: Span = ("7", "99")
+
+
+class Build(Entry):
+    """One way to install a range of a framework's versions."""
+
+    versions: Span
+    package: Word | None = None
+    python: Span | None = None
+    cuda: Span | None = None
+    # False where the package brings its own CUDA libraries.
+    toolkit: bool = True
+    cudnn: Span | None = None
+    # The cuDNN that its makers tested, which is preferred to a later one.
+    tested_cudnn: Dotted | None = None
+    capability: Span | None = None
+    windows: Span = ("7", "99")
+    compiler: bool = False
+    index: Word | None = None
+    requires: dict[str, Span] = {}
+    backend: str | None = None
+    packages: tuple[CondaSpec, ...] = ()
+    pip: tuple[Pip, ...] = ()
+    variables: dict[str, str] = {}
+
+
+class Framework(Entry):
+    title: str
+    # Every distribution that provides this module. An env may hold only the planned one.
+    distributions: tuple[Word, ...] = ()
+    # Distributions that must come from the same index as the framework.
+    companions: tuple[Word, ...] = ()
+    # Why versions after the catalog's newest cannot work, if they cannot.
+    ended: str | None = None
+    language: Literal["python", "r"] = "python"
+    build: dict[str, Build] = Field(min_length=1)
+
+
+class Catalog(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+    format: Literal[1]
+    sources: dict[str, str]
+    gpu: dict[str, Gpu]
+    driver: dict[Dotted, Driver]
+    cuda: dict[Annotated[str, Field(pattern=r"^\d{1,4}\.\d{1,4}$")], Cuda]
+    cudnn: dict[str, Cudnn]
+    msvc: dict[Dotted, Msvc]
+    conda: dict[Literal["miniforge", "miniconda", "anaconda"], dict[Dotted, Conda]]
+    python: dict[Dotted, Python]
+    r: dict[Dotted, Installer]
+    index: dict[Word, values.Url]
+    framework: dict[Word, Framework]
+
+    @model_validator(mode="after")
+    def _references_exist(self) -> Self:
+        for name, framework in self.framework.items():
+            for key, build in framework.build.items():
+                missing = [other for other in build.requires if other not in self.framework]
+                missing += [build.index] if build.index and build.index not in self.index else []
+                if missing:
+                    raise ValueError(f"framework.{name}.build.{key} names {missing[0]}, which has no entry.")
+        return self

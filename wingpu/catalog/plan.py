@@ -1,0 +1,189 @@
+"""What the resolver takes and gives."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from wingpu.stack.models import File, Level, RPackage, Variable, Verify
+
+
+@dataclass(frozen=True)
+class Card:
+    name: str
+    capability: str | None = None
+    pci_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Hardware:
+    cards: tuple[Card, ...]
+    driver: str | None = None
+    windows: str = "10"
+    # What is installed already breaks ties, so that a new driver does not replace a build that works.
+    toolkits: frozenset[str] = frozenset()
+    builds: frozenset[tuple[str, str]] = frozenset()
+
+
+@dataclass(frozen=True)
+class Download:
+    file: str
+    source: str | None
+    # The stack key that sets this file's source and hash, for messages.
+    key: str
+    sha256: str | None = None
+    md5: str | None = None
+    signer: str | None = None
+    allow_unverified: bool = False
+    # Where a mirror gets it.
+    origin: str | None = None
+
+    @property
+    def kind(self) -> Literal["url", "host", "local"]:
+        return source_kind(self.source or "")
+
+    @property
+    def is_checked(self) -> bool:
+        return bool(self.sha256 or self.md5 or self.signer or self.allow_unverified or self.kind == "local")
+
+
+def source_kind(source: str) -> Literal["url", "host", "local"]:
+    if re.match("https?://", source, re.IGNORECASE):
+        return "url"
+    return "host" if re.match(r"\\\\|//|file:", source, re.IGNORECASE) else "local"
+
+
+@dataclass(frozen=True)
+class DriverPlan:
+    version: str
+    download: Download
+
+
+@dataclass(frozen=True)
+class ToolkitPlan:
+    version: str
+    download: Download
+    components: tuple[str, ...]
+    dll_folder: str
+    megabytes: int
+    present: bool = True
+
+
+@dataclass(frozen=True)
+class CudnnPlan:
+    version: str
+    cuda: str
+    download: Download
+    needs_dlls: tuple[str, ...] = ()
+    # The env that gets its own copy. None: it goes into the toolkit.
+    env: str | None = None
+    present: bool = True
+
+
+@dataclass(frozen=True)
+class MsvcPlan:
+    toolset: str
+    product: str
+    download: Download
+    components: tuple[str, ...]
+    include: tuple[str, ...]
+    # The toolsets that count as this one when they are there already.
+    accepts: tuple[str, str]
+
+
+@dataclass(frozen=True)
+class CondaPlan:
+    distribution: str
+    version: str
+    download: Download
+    root: str | None
+    accept_terms: bool
+    pinned: bool
+
+
+@dataclass(frozen=True)
+class FrameworkPlan:
+    name: str
+    version: str
+    package: str
+    # The CUDA that the build is for, and the oldest driver that runs it.
+    cuda: str | None = None
+    min_driver: str | None = None
+    index: str | None = None
+    backend: str | None = None
+    rivals: tuple[str, ...] = ()
+    companions: tuple[str, ...] = ()
+    from_conda: bool = False
+    download: Download | None = None
+
+
+@dataclass(frozen=True)
+class EnvPlan:
+    name: str
+    python: str = ""
+    frameworks: tuple[FrameworkPlan, ...] = ()
+    channels: tuple[str, ...] = ()
+    packages: tuple[str, ...] = ()
+    pip: tuple[str, ...] = ()
+    # Distributions that must not be in the env.
+    unwanted: tuple[str, ...] = ()
+    indexes: Mapping[str, str] = field(default_factory=dict)
+    cuda: str | None = None
+    cudnn: str | None = None
+    compiles: bool = False
+    variables: Mapping[str, Variable] = field(default_factory=dict)
+    adopt: bool = False
+    present: bool = True
+
+
+@dataclass(frozen=True)
+class MxnetPlan:
+    version: str | None
+    package: Download
+    archives: tuple[Download, ...]
+    cuda: str
+    cudnn: CudnnPlan | None
+
+
+@dataclass(frozen=True)
+class RPlan:
+    version: str
+    download: Download
+    packages: tuple[tuple[RPackage, Download | None], ...]
+    repository: str | None
+    mxnet: MxnetPlan | None
+
+
+@dataclass(frozen=True)
+class Choice:
+    subject: str
+    value: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    hardware: Hardware | None
+    driver: DriverPlan | None
+    toolkits: tuple[ToolkitPlan, ...]
+    default_cuda: str | None
+    cudnns: tuple[CudnnPlan, ...]
+    msvc: MsvcPlan | None
+    conda: CondaPlan | None
+    envs: tuple[EnvPlan, ...]
+    r: RPlan | None
+    variables: Mapping[str, Variable]
+    files: Mapping[str, File]
+    level: Level | None
+    verify: Verify
+    reboot: str
+    mirror: str | None
+    choices: tuple[Choice, ...]
+    warnings: tuple[str, ...]
+
+    def toolkit(self, version: str) -> ToolkitPlan:
+        return next(toolkit for toolkit in self.toolkits if toolkit.version == version)
+
+    def cudnn_of(self, env: EnvPlan) -> CudnnPlan | None:
+        usable = [c for c in self.cudnns if c.present and c.cuda == env.cuda and env.cudnn]
+        return next((c for owner in (env.name, None) for c in usable if c.env == owner), None)

@@ -1,0 +1,276 @@
+"""The resolver: a pure function from a stack, the catalog and the hardware to a plan."""
+
+import dataclasses
+from collections.abc import Iterator
+
+from wingpu import versions
+from wingpu.catalog import reasons
+from wingpu.catalog.candidates import cuda_facts
+from wingpu.catalog.choose import MACHINE, MXNET, Decision, decide, uses_gpu
+from wingpu.catalog.downloads import download_for, unusable
+from wingpu.catalog.envs import plan_env
+from wingpu.catalog.models import Catalog, Installer
+from wingpu.catalog.plan import (
+    Choice,
+    CudnnPlan,
+    Download,
+    DriverPlan,
+    EnvPlan,
+    Hardware,
+    MsvcPlan,
+    MxnetPlan,
+    Plan,
+    RPlan,
+    ToolkitPlan,
+)
+from wingpu.catalog.rules import choose_python
+from wingpu.catalog.search import Outcome
+from wingpu.catalog.tools import pick_installer, plan_conda, plan_msvc
+from wingpu.errors import StackError
+from wingpu.stack.models import Conda, Cuda, Cudnn, Installable, Stack
+
+
+def resolve(stack: Stack, catalog: Catalog, hardware: Hardware | None) -> Plan:
+    """Without hardware, raises StackError for what is wrong on any. With it, HostError for what is wrong there."""
+    for key in ("driver", "msvc", "conda", "r"):
+        if (wanted := getattr(stack, key)) and not wanted.present:
+            raise StackError(
+                f'wingpu does not remove "{key}", which other software may need. Uninstall it in Windows.'
+            )
+    return _Planner(stack, catalog, hardware, decide(stack, catalog, hardware)).plan()
+
+
+def downloads(plan: Plan) -> Iterator[Download]:
+    """Every file that the plan could fetch."""
+    for part in (plan.driver, plan.msvc, plan.conda, plan.r):
+        if part:
+            yield part.download
+    yield from (toolkit.download for toolkit in plan.toolkits if toolkit.present)
+    yield from (cudnn.download for cudnn in plan.cudnns if cudnn.present)
+    yield from (framework.download for env in plan.envs for framework in env.frameworks if framework.download)
+    if plan.r:
+        yield from (download for _, download in plan.r.packages if download)
+        if mxnet := plan.r.mxnet:
+            yield from (mxnet.package, *mxnet.archives, *([mxnet.cudnn.download] if mxnet.cudnn else []))
+
+
+class _Planner:
+    def __init__(self, stack: Stack, catalog: Catalog, hardware: Hardware | None, decision: Decision) -> None:
+        self.stack, self.catalog, self.hardware = stack, catalog, hardware
+        self.setting, self.outcomes = decision.setting, decision.outcomes
+        self.choices: list[Choice] = []
+        self.warnings = [
+            f"{o.wish.subject}: {conflict.text}" for o in self.outcomes for conflict in o.conflicts
+        ]
+
+    def plan(self) -> Plan:
+        stack = self.stack
+        driver = self._driver()
+        envs = tuple(self._envs())
+        toolkits = tuple(self._toolkits())
+        installed = [toolkit.version for toolkit in toolkits if toolkit.present]
+        default = next((o.best.cuda for o in self.outcomes if o.wish.subject == MACHINE), None)
+        has_framework = any(outcome.best.picks for outcome in self.outcomes)
+        conda = None
+        if stack.conda or stack.envs:
+            conda = plan_conda(stack.conda or Conda(), self.setting.windows, self.catalog, self._download)
+            reason = reasons.NAMED if conda.pinned else "the newest for this Windows"
+            self.choices.append(Choice("conda", f"{conda.distribution} {conda.version}", reason))
+        plan = Plan(
+            hardware=self.hardware,
+            driver=driver,
+            toolkits=toolkits,
+            default_cuda=default or max(installed, key=versions.numbers, default=None),
+            cudnns=tuple(self._cudnns()),
+            msvc=self._msvc(),
+            conda=conda,
+            envs=envs,
+            r=self._r(),
+            variables=stack.variables,
+            files=stack.files,
+            level=stack.verify.level
+            or ("gpu" if has_framework else "libraries" if self.setting.driver else None),
+            verify=stack.verify,
+            reboot=stack.reboot,
+            mirror=stack.mirror,
+            choices=tuple(self.choices),
+            warnings=(),
+        )
+        self.warnings += [problem for download in downloads(plan) if (problem := unusable(download))]
+        return dataclasses.replace(plan, warnings=tuple(dict.fromkeys(self.warnings)))
+
+    def _download(self, key: str, entry: Installer | None, wanted: Installable | None) -> Download:
+        return download_for(key, entry, wanted, self.setting.windows or "10", self.stack.mirror)
+
+    def _driver(self) -> DriverPlan | None:
+        version, wanted = self.setting.driver, self.stack.driver
+        for card in self.setting.cards if uses_gpu(self.stack) else ():
+            if card.capability is None:
+                self.warnings.append(
+                    f"The catalog does not know the {card.name}, so nothing was ruled out for it. "
+                    "Verification will show whether the plan works; a catalog file of your own can describe the card."
+                )
+        if not (self.hardware and version):
+            return None
+        if version == self.hardware.driver:
+            reason = "it is installed, and runs the plan"
+            if (
+                wanted
+                and wanted.version != "auto"
+                and versions.compare(version, wanted.version or version) > 0
+            ):
+                reason = (
+                    f"it is newer than the {wanted.version} that the stack names, and is never downgraded"
+                )
+            self.choices.append(Choice("driver", version, reason))
+            return None
+        if wanted and wanted.version not in (None, "auto"):
+            reason = reasons.NAMED
+        else:
+            need = (
+                f"{self.hardware.driver} is too old for the plan" if self.hardware.driver else "there is none"
+            )
+            reason = f"{need}, and this is the newest for these cards and this Windows"
+        self.choices.append(Choice("driver", f"install {version}", reason))
+        entry = self.catalog.driver.get(version) or Installer(signer="NVIDIA Corporation")
+        return DriverPlan(version, self._download('"driver"', entry, wanted))
+
+    def _envs(self) -> Iterator[EnvPlan]:
+        yield from (EnvPlan(name, present=False) for name, env in self.stack.envs.items() if not env.present)
+        for outcome in self.outcomes:
+            wish, planned = outcome.wish, None
+            if wish.env:
+                python = choose_python(wish, outcome.best, self.setting, self.catalog)[0]
+                env = self.stack.envs[wish.env]
+                planned = plan_env(wish.env, env, python, outcome.best, self.catalog, self._download)
+                yield planned
+            if wish.cudnn and not outcome.best.cudnn:
+                self.warnings.append(
+                    f'{wish.subject}: "cudnn" has no effect, since the build brings its own.'
+                )
+            self.choices += reasons.explain(outcome, planned, self.hardware)
+
+    def _named(self) -> list[tuple[str | None, Cuda | None, Cudnn | None]]:
+        envs = [(name, env.cuda, env.cudnn) for name, env in self.stack.envs.items()]
+        return [(None, self.stack.cuda, self.stack.cudnn), *envs]
+
+    def _toolkits(self) -> Iterator[ToolkitPlan]:
+        users = {outcome.best.cuda: outcome.wish.subject for outcome in self.outcomes if outcome.best.cuda}
+        for version in sorted(users, key=versions.numbers):
+            wishes = [o.wish.cuda for o in self.outcomes if o.best.cuda == version and o.wish.cuda]
+            yield self._toolkit(version, wishes)
+        for _, cuda, _ in self._named():
+            if cuda and not cuda.present:
+                if not cuda.version:
+                    raise StackError('To remove a toolkit, give "cuda" its "version" too.')
+                if cuda.version in users:
+                    raise StackError(
+                        f"The stack removes CUDA {cuda.version}, which {users[cuda.version]} needs. Keep one of the two."
+                    )
+                yield dataclasses.replace(self._toolkit(cuda.version, []), present=False)
+
+    def _toolkit(self, version: str, wishes: list[Cuda]) -> ToolkitPlan:
+        facts = cuda_facts(version, self.catalog)
+        entry = facts if version in self.catalog.cuda else Installer(signer=facts.signer)
+        wanted = next((wish for wish in wishes if wish.source or wish.sha256 or wish.allow_unverified), None)
+        extra = [name.removesuffix(f"_{version}") for wish in wishes for name in wish.components]
+        components = tuple(dict.fromkeys([*facts.components, *extra]))
+        download = self._download(f'"cuda" {version}', entry, wanted)
+        return ToolkitPlan(version, download, components, facts.dll_folder, facts.megabytes)
+
+    def _cudnn(self, outcome: Outcome, env: str | None) -> CudnnPlan | None:
+        pick, cuda = outcome.best.cudnn, outcome.best.cuda
+        if not (pick and cuda):
+            return None
+        # One env may give the source of a cuDNN that another only derives.
+        same = [
+            o.best.cudnn
+            for o in self.outcomes
+            if o.best.cudnn and o.best.cudnn.entry is pick.entry and o.best.cuda == cuda
+        ]
+        given = [p.wanted for p in (pick, *same) if p.wanted and p.version == pick.version]
+        wanted = next((w for w in given if w.source or w.sha256 or w.allow_unverified), None)
+        download = self._download(f'"cudnn" {pick.version}', pick.entry, wanted)
+        if pick.entry is None:
+            return CudnnPlan(pick.version, cuda, download, env=env)
+        return CudnnPlan(pick.version, cuda, download, pick.entry.needs_dlls, env)
+
+    def _cudnns(self) -> Iterator[CudnnPlan]:
+        in_toolkit: dict[str, CudnnPlan] = {}
+        placed: set[tuple[str, str | None]] = set()
+        for outcome in sorted(self.outcomes, key=lambda o: (o.wish.subject != MACHINE, o.wish.subject)):
+            cudnn = self._cudnn(outcome, None) if outcome.wish.subject != MXNET else None
+            if cudnn is None:
+                continue
+            first = in_toolkit.setdefault(cudnn.cuda, cudnn)
+            if first is not cudnn and (first.version, first.download.source) == (
+                cudnn.version,
+                cudnn.download.source,
+            ):
+                continue
+            cudnn = cudnn if first is cudnn else dataclasses.replace(cudnn, env=outcome.wish.env)
+            placed.add((cudnn.cuda, cudnn.env))
+            yield cudnn
+        for env, cuda, wanted in self._named():
+            if wanted and not wanted.present:
+                outcome = next((o for o in self.outcomes if env and o.wish.env == env), None)
+                if outcome and outcome.best.cudnn:
+                    raise StackError(
+                        f'env "{env}" removes the cuDNN that its framework needs. Keep one of the two.'
+                    )
+                if not (cuda and cuda.version):
+                    raise StackError('To remove a cuDNN, name its toolkit in "cuda" beside it.')
+                if (cuda.version, None) in placed:
+                    raise StackError(
+                        f"The stack removes the cuDNN of CUDA {cuda.version}, which an env needs. Keep one of the two."
+                    )
+                yield CudnnPlan(
+                    wanted.version or "", cuda.version, Download("", None, '"cudnn"'), present=False
+                )
+
+    def _msvc(self) -> MsvcPlan | None:
+        compiling = [o for o in self.outcomes if o.best.cuda and (o.best.compiles or not o.best.picks)]
+        needing = [o.wish.subject for o in compiling if o.best.compiles]
+        if not (self.setting.toolset and (self.stack.msvc or needing)):
+            return None
+        limits = [cuda_facts(outcome.best.cuda or "", self.catalog).msvc for outcome in compiling]
+        msvc = plan_msvc(self.setting.toolset, self.stack.msvc, limits, self.catalog, self._download)
+        if msvc.toolset not in self.catalog.msvc:
+            self.warnings.append(
+                f'The catalog has no MSVC {msvc.toolset}. Name the component that installs it in "components".'
+            )
+        reason = (
+            reasons.NAMED
+            if self.stack.msvc
+            else f"{needing[0]} compiles; the newest that its toolkit accepts"
+        )
+        self.choices.append(Choice("msvc", f"{msvc.toolset} ({msvc.product})", reason))
+        return msvc
+
+    def _r(self) -> RPlan | None:
+        wanted = self.stack.r
+        if wanted is None:
+            return None
+        version, entry = pick_installer("R", self.catalog.r, wanted, self.setting.windows)
+        self.choices.append(
+            Choice("r", version, reasons.NAMED if wanted.version else "the newest in the catalog")
+        )
+        mxnet = None
+        if wanted.mxnet:
+            files = [wanted.mxnet.package, *wanted.mxnet.archives]
+            if len(files) < 2 or not all(file and file.source for file in files):
+                raise StackError(
+                    '"mxnet" needs the source of its R "package", and of the "archives" of its GPU build.'
+                )
+            outcome = next(outcome for outcome in self.outcomes if outcome.wish.subject == MXNET)
+            package, *archives = (self._download('that file of "mxnet"', None, file) for file in files)
+            cudnn = self._cudnn(outcome, None)
+            mxnet = MxnetPlan(wanted.mxnet.version, package, tuple(archives), outcome.best.cuda or "", cudnn)
+        packages = tuple(
+            (
+                package,
+                self._download(f'R package "{package.name}"', None, package) if package.source else None,
+            )
+            for package in wanted.packages
+        )
+        return RPlan(version, self._download('"r"', entry, wanted), packages, wanted.repository, mxnet)

@@ -1,0 +1,205 @@
+"""The rules of the catalog: everything that speaks against a candidate on a given machine."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from wingpu import versions
+from wingpu.catalog.candidates import Candidate, Pick, Wish, cuda_facts
+from wingpu.catalog.cards import KnownCard, runs_code_for
+from wingpu.catalog.models import Catalog, Entry
+from wingpu.versions import Span, show, within
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The machine around an env. None, or no cards, rules nothing out."""
+
+    cards: tuple[KnownCard, ...] = ()
+    windows: str | None = None
+    driver: str | None = None
+    toolset: str | None = None
+
+
+@dataclass(frozen=True)
+class Conflict:
+    text: str
+    # A soft conflict rests on an unconfirmed fact, or on something unknown. It warns and does not refuse.
+    soft: bool = False
+
+
+def conflicts(wish: Wish, candidate: Candidate, setting: Setting, catalog: Catalog) -> list[Conflict]:
+    found = [
+        *_frameworks(wish, candidate),
+        *_toolkit(wish, candidate, setting, catalog),
+        *_cudnn(candidate, setting, catalog),
+    ]
+    for pick in candidate.picks:
+        found += _build(wish, candidate, pick, setting, catalog)
+    if wish.env:
+        found += choose_python(wish, candidate, setting, catalog)[1]
+    return list(dict.fromkeys(found))
+
+
+def choose_python(
+    wish: Wish, candidate: Candidate, setting: Setting, catalog: Catalog
+) -> tuple[str, list[Conflict]]:
+    """The newest Python with the least against it."""
+    known = sorted(catalog.python, key=versions.numbers, reverse=True)
+    options = [v for v in known if wish.python and v.startswith(f"{wish.python}.")] or [
+        wish.python or "",
+        *known,
+    ]
+    options = options[:1] if options[0] == wish.python else [option for option in options if option]
+    best: tuple[str, list[Conflict]] | None = None
+    for python in options:
+        against = list(_python(python, known[0], candidate, setting, catalog))
+        if best is None or weight(against) < weight(best[1]):
+            best = python, against
+        if not against:
+            break
+    assert best
+    return best
+
+
+def weight(found: list[Conflict]) -> tuple[int, int]:
+    return sum(not conflict.soft for conflict in found), sum(conflict.soft for conflict in found)
+
+
+def _broken(entry: Entry, key: str, text: str) -> Conflict:
+    if key in entry.unconfirmed:
+        return Conflict(f"{text} The catalog's fact is unconfirmed, so wingpu goes on.", soft=True)
+    return Conflict(text)
+
+
+def _python(
+    python: str, newest: str, candidate: Candidate, setting: Setting, catalog: Catalog
+) -> Iterator[Conflict]:
+    entry = catalog.python.get(versions.minor(python))
+    if entry:
+        yield from _windows(f"Python {python}", entry, entry.windows, setting)
+    elif versions.compare(python, newest) > 0:
+        yield Conflict(
+            f"Python {python} is newer than the catalog knows. Add it to a catalog file.", soft=True
+        )
+    else:
+        yield Conflict(f"Python {python} is older than any that wingpu supports.")
+    for pick in candidate.picks:
+        if pick.build.python and not within(python, pick.build.python):
+            text = f"{pick} needs Python {show(pick.build.python)}, not Python {python}."
+            yield Conflict(text, soft=True) if pick.is_newer else _broken(pick.build, "python", text)
+
+
+def _windows(thing: str, entry: Entry, span: Span, setting: Setting) -> Iterator[Conflict]:
+    if setting.windows and not within(versions.minor(setting.windows), span):
+        yield _broken(
+            entry, "windows", f"{thing} needs Windows {span[0]} or later, not Windows {setting.windows}."
+        )
+
+
+def _cards(thing: str, entry: Entry, span: Span, setting: Setting) -> Iterator[Conflict]:
+    for card in setting.cards:
+        if card.capability and not runs_code_for(card.capability, span):
+            text = f"{thing} has code for capability {show(span)} only, so the {card} can never run it."
+            yield _broken(entry, "capability", text)
+
+
+def _driver(thing: str, floor: str, setting: Setting) -> Iterator[Conflict]:
+    if not setting.driver or versions.compare(setting.driver, floor) >= 0:
+        return
+    start = f"{thing} needs driver {floor} or later, and the driver is {setting.driver}."
+    stuck = [
+        card for card in setting.cards if card.last_driver and versions.compare(card.last_driver, floor) < 0
+    ]
+    if stuck:
+        yield Conflict(
+            f"{start} Drivers for the {stuck[0].name} end at {stuck[0].last_driver}, so it can never run it."
+        )
+    else:
+        yield Conflict(f"{start} Upgrade the driver to {floor} or later.")
+
+
+def _frameworks(wish: Wish, candidate: Candidate) -> Iterator[Conflict]:
+    by_name = {pick.name: pick for pick in candidate.picks}
+    for pick in candidate.picks:
+        if pick.is_newer:
+            yield Conflict(
+                f"{pick.title} {pick.version} is newer than the catalog knows, so it is planned like "
+                f"{pick.build.versions[1]}. If its needs differ, add a build in a catalog file of your own.",
+                soft=True,
+            )
+        if wish.backend and pick.build.backend and pick.build.backend != wish.backend:
+            yield Conflict(
+                f"{pick} runs on {pick.build.backend} here, and KERAS_BACKEND names {wish.backend}."
+            )
+        for name, span in pick.build.requires.items():
+            other = by_name.get(name)
+            if other is None or not within(other.version, span):
+                yield _broken(
+                    pick.build, "requires", f"{pick} needs {name} {show(span)}, not {other or 'none'}."
+                )
+
+
+def _build(
+    wish: Wish, candidate: Candidate, pick: Pick, setting: Setting, catalog: Catalog
+) -> Iterator[Conflict]:
+    build = pick.build
+    yield from _windows(str(pick), build, build.windows, setting)
+    if build.capability:
+        yield from _cards(str(pick), build, build.capability, setting)
+    if build.cuda and not build.toolkit:
+        yield from _driver(str(pick), cuda_facts(build.cuda[0], catalog).driver, setting)
+    # Where no toolkit is used, the env's "cuda" selects the build.
+    cuda = candidate.cuda if build.toolkit or candidate.cuda else wish.cuda and wish.cuda.version
+    if build.cuda and cuda and (build.toolkit or not candidate.cuda) and not within(cuda, build.cuda):
+        rivals = (
+            []
+            if wish.cuda
+            else [p for p in candidate.toolkit_users if p.build.cuda and within(cuda, p.build.cuda)]
+        )
+        because = f", which {rivals[0]} needs" if rivals else ""
+        text = f"{pick} needs CUDA {show(build.cuda)}, not CUDA {cuda}{because}."
+        yield Conflict(text, soft=True) if pick.is_newer else _broken(build, "cuda", text)
+    if build.cudnn and candidate.cudnn and not within(candidate.cudnn.version, build.cudnn):
+        yield _broken(
+            build, "cudnn", f"{pick} needs cuDNN {show(build.cudnn)}, not cuDNN {candidate.cudnn.version}."
+        )
+
+
+def _toolkit(wish: Wish, candidate: Candidate, setting: Setting, catalog: Catalog) -> Iterator[Conflict]:
+    if candidate.cuda is None:
+        return
+    thing, entry = f"CUDA {candidate.cuda}", cuda_facts(candidate.cuda, catalog)
+    if candidate.cuda not in catalog.cuda:
+        newest = max(catalog.cuda, key=versions.numbers)
+        if versions.compare(candidate.cuda, newest) < 0:
+            yield Conflict(f"The catalog has no {thing}.")
+            return
+        text = f'{thing} is newer than the catalog knows, so it is planned like {newest}. Give it a "source".'
+        yield Conflict(text, soft=True)
+    yield from _windows(thing, entry, entry.windows, setting)
+    never = list(_cards(thing, entry, entry.capability, setting))
+    yield from never or _driver(thing, entry.driver, setting)
+    # A toolkit that no framework uses is there to compile with.
+    if (
+        setting.toolset
+        and (candidate.compiles or not candidate.picks)
+        and not within(setting.toolset, entry.msvc)
+    ):
+        yield _broken(
+            entry, "msvc", f"{thing} compiles with MSVC {show(entry.msvc)}, not MSVC {setting.toolset}."
+        )
+
+
+def _cudnn(candidate: Candidate, setting: Setting, catalog: Catalog) -> Iterator[Conflict]:
+    pick = candidate.cudnn
+    if pick is None:
+        return
+    thing = f"cuDNN {pick.version}"
+    if pick.entry:
+        yield from _windows(thing, pick.entry, pick.entry.windows, setting)
+        yield from _cards(thing, pick.entry, pick.entry.capability, setting)
+    elif not (pick.wanted and pick.wanted.source):
+        newer = all(versions.compare(pick.version, entry.version) > 0 for entry in catalog.cudnn.values())
+        yield Conflict(
+            f'The catalog has no {thing} for CUDA {candidate.cuda}. If one exists, give it a "source".', newer
+        )

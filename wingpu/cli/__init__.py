@@ -1,0 +1,48 @@
+"""The `wingpu` command."""
+
+import importlib
+import sys
+
+import click
+
+from wingpu.errors import WingpuError
+from wingpu.text import printable
+
+# Each command's module loads only when it runs, so that --help stays quick.
+COMMANDS = {
+    "sandbox": "Run local test hosts.",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(importlib.import_module(f"wingpu.cli.{cmd_name}"), cmd_name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+@click.group(cls=_LazyGroup)
+@click.version_option(package_name="pyinfra-wingpu", message="wingpu %(version)s")
+def wingpu() -> None:
+    """Plan, check and report on fleets of Windows GPU machines. pyinfra does the provisioning."""
+
+
+def main() -> None:
+    # click would exit 2 on a usage error, and 2 means drift.
+    try:
+        sys.exit(wingpu.main(prog_name="wingpu", standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+    except click.Abort:
+        click.echo("Interrupted.", err=True)
+    except WingpuError as error:
+        click.echo(printable(str(error)), err=True)
+    sys.exit(1)

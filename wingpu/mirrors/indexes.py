@@ -1,0 +1,32 @@
+"""Writes the index files that conda and pip read."""
+
+import asyncio
+import collections
+import hashlib
+import html
+from pathlib import Path
+from urllib.parse import quote
+
+from packaging.utils import canonicalize_name
+from rattler.index import index_fs
+
+
+def index_conda(channel: Path) -> None:
+    for subdir in ("noarch", "win-64"):
+        (channel / subdir).mkdir(parents=True, exist_ok=True)
+    asyncio.run(index_fs(channel, write_zst=False, write_shards=False))
+
+
+def index_pip(folder: Path) -> None:
+    """A page for each project, linking to its files, which lie in `folder` itself."""
+    links = collections.defaultdict(list)
+    for path in sorted(folder.iterdir()):
+        if path.name.endswith((".whl", ".tar.gz", ".zip")):
+            name = path.name.split("-")[0] if path.suffix == ".whl" else path.name.rpartition("-")[0]
+            with path.open("rb") as file:
+                digest = hashlib.file_digest(file, "sha256").hexdigest()
+            link = f'<a href="../{quote(path.name)}#sha256={digest}">{html.escape(path.name)}</a>'
+            links[canonicalize_name(name)].append(link)
+    for project, found in links.items():
+        (folder / project).mkdir(exist_ok=True)
+        (folder / project / "index.html").write_text("\n".join(["<!DOCTYPE html>", *found, ""]))

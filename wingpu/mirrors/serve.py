@@ -1,0 +1,57 @@
+"""Serves a mirror's files, with the ranges that let a host resume a download."""
+
+import re
+from http.server import BaseHTTPRequestHandler
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+
+class MirrorHandler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    timeout = 120
+
+    def __init__(self, *arguments: Any, folder: Path) -> None:
+        self.folder = folder.resolve()
+        super().__init__(*arguments)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
+
+    def do_HEAD(self) -> None:
+        self.do_GET()
+
+    def do_GET(self) -> None:
+        path = self._find()
+        if path is None:
+            return self._head(404, 0)
+        with path.open("rb") as file:
+            size = file.seek(0, 2)
+            wanted = re.fullmatch(r"bytes=(\d{1,18})-", self.headers.get("Range", ""))
+            start = int(wanted[1]) if wanted else 0
+            if wanted and start >= size:
+                return self._head(416, 0)
+            headers = {"Content-Type": "text/html" if path.suffix == ".html" else "application/octet-stream"}
+            if wanted:
+                headers["Content-Range"] = f"bytes {start}-{size - 1}/{size}"
+            self._head(206 if wanted else 200, size - start, headers)
+            if self.command == "GET" and size:
+                self.send_bytes(file, start, size - start)
+
+    def send_bytes(self, file: Any, start: int, count: int) -> None:
+        self.connection.sendfile(file, start, count)
+
+    def _find(self) -> Path | None:
+        try:
+            path = (self.folder / unquote(urlsplit(self.path).path).lstrip("/")).resolve()
+            path = path / "index.html" if path.is_dir() else path
+            return path if path.is_relative_to(self.folder) and path.is_file() else None
+        except (OSError, ValueError):
+            return None
+
+    def _head(self, status: int, length: int, headers: dict[str, str] | None = None) -> None:
+        self.send_response(status)
+        for name, value in {"Content-Length": str(length), **(headers or {})}.items():
+            self.send_header(name, value)
+        self.end_headers()

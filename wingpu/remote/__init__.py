@@ -1,0 +1,1 @@
+"""How wingpu reaches a host: connector, transport, request loop and the scripts that it runs."""

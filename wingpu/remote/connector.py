@@ -1,0 +1,200 @@
+"""The `@winrm` connector."""
+
+import io
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any, Unpack, cast
+
+from pyinfra import logger
+from pyinfra.api import Host, State, StringCommand
+from pyinfra.api.arguments import ConnectorArguments
+from pyinfra.api.exceptions import ConnectError, InventoryError
+from pyinfra.connectors.base import BaseConnector
+from pyinfra.connectors.util import CommandOutput, OutputLine
+
+from wingpu.errors import HostError
+from wingpu.remote import fleet, transfer
+from wingpu.remote.credentials import find_password
+from wingpu.remote.machine import Machine
+from wingpu.remote.session import Request, Session
+from wingpu.remote.settings import read_settings
+from wingpu.remote.winrm import WinRMChannel
+from wingpu.text import printable
+
+_OTHER_USER = ("_sudo", "_su_user", "_doas")
+
+
+class ScriptCommand(StringCommand):
+    """The command of a fact: one of our scripts, whose answer comes back as a line of JSON."""
+
+    def __init__(self, script: str, **arguments: object) -> None:
+        super().__init__(f"wingpu:{script}")
+        self.request = Request(script, arguments)
+
+
+class WinRMConnector(BaseConnector):
+    """Runs PowerShell on a Windows host over encrypted WinRM: `@winrm/gpu01`."""
+
+    handles_execution = True
+    machine: Machine | None = None
+
+    def __init__(self, state: State, host: Host) -> None:
+        super().__init__(state, host)
+        fleet.prepare(state)
+
+    @staticmethod
+    def make_names_data(name: str | None) -> Iterator[tuple[str, dict[str, Any], list[str]]]:
+        if not name:
+            raise InventoryError("@winrm needs a host name, as in @winrm/gpu01")
+        yield name, {}, []
+
+    def connect(self) -> None:
+        try:
+            settings = read_settings(self.host.name, self.host.data.dict())
+            session = Session(WinRMChannel(settings, find_password(settings)), settings.mode)
+            session.open()
+        except HostError as error:
+            raise ConnectError(printable(str(error))) from None
+        self.machine = Machine(self.host.name, session, self._say)
+
+    def disconnect(self) -> None:
+        if self.machine:
+            self.machine.close()
+        self.machine = None
+
+    def run_shell_command(
+        self,
+        command: StringCommand,
+        print_output: bool = False,
+        print_input: bool = False,
+        **arguments: Unpack[ConnectorArguments],
+    ) -> tuple[bool, CommandOutput]:
+        if isinstance(command, str):
+            command = StringCommand(command)
+        if print_input:
+            self._say(f">>> {command}")
+        try:
+            if isinstance(command, ScriptCommand):
+                value = machine_of(self.host).session.call(command.request).value
+                code, lines = 0, [OutputLine("stdout", json.dumps(value))]
+            else:
+                code, lines = self._run_powershell(command.get_raw_value(), arguments)
+        except HostError as error:
+            code, lines = None, [OutputLine("stderr", line) for line in printable(str(error)).splitlines()]
+        if print_output:
+            for line in lines:
+                self._say(line.line)
+        return code in (arguments.get("_success_exit_codes") or [0]), CommandOutput(lines)
+
+    def put_file(
+        self,
+        filename_or_io: str | io.IOBase,
+        remote_filename: str,
+        remote_temp_filename: str | None = None,
+        print_output: bool = False,
+        print_input: bool = False,
+        **arguments: Unpack[ConnectorArguments],
+    ) -> bool:
+        try:
+            call = machine_of(self.host).call_locked
+            if isinstance(filename_or_io, str | os.PathLike):
+                with open(filename_or_io, "rb") as source:
+                    transfer.upload(call, source, remote_filename)
+            else:
+                transfer.upload(call, _own_reader(filename_or_io), remote_filename)
+        except HostError as error:
+            logger.error("%s%s", self.host.print_prefix, printable(str(error)))
+            return False
+        return True
+
+    def get_file(
+        self,
+        remote_filename: str,
+        filename_or_io: str | io.IOBase,
+        remote_temp_filename: str | None = None,
+        print_output: bool = False,
+        print_input: bool = False,
+        **arguments: Unpack[ConnectorArguments],
+    ) -> bool:
+        is_path = isinstance(filename_or_io, str | os.PathLike)
+        folder = Path(str(filename_or_io)).parent if is_path else None
+        try:
+            with tempfile.TemporaryDirectory(dir=folder, prefix=".wingpu-") as scratch:
+                arrived = Path(scratch, "file")
+                with arrived.open("wb") as file:
+                    transfer.download(machine_of(self.host).session.call, remote_filename, file)
+                if is_path:
+                    arrived.replace(str(filename_or_io))
+                else:
+                    is_text = isinstance(filename_or_io, io.TextIOBase)
+                    with (
+                        arrived.open(encoding="utf-8", newline="") if is_text else arrived.open("rb") as copy
+                    ):
+                        shutil.copyfileobj(cast(IO[Any], copy), cast(IO[Any], filename_or_io))
+        except (HostError, UnicodeError) as error:
+            logger.error("%s%s", self.host.print_prefix, printable(str(error)))
+            return False
+        return True
+
+    def _run_powershell(
+        self, script: str, arguments: ConnectorArguments
+    ) -> tuple[int | None, list[OutputLine]]:
+        if named := [key for key in _OTHER_USER if arguments.get(key)]:
+            raise HostError(f"{named[0]} has no meaning on Windows. Set winrm_username instead.")
+        stdin: Any = arguments.get("_stdin") or []
+        stdin = stdin.read() if hasattr(stdin, "read") else stdin
+        seconds = arguments.get("_timeout") or 0
+        values = {
+            "text": script,
+            "stdin": stdin.splitlines() if isinstance(stdin, str) else list(stdin),
+            "directory": arguments.get("_chdir"),
+            "variables": [{"name": k, "value": str(v)} for k, v in (arguments.get("_env") or {}).items()],
+            "seconds": seconds,
+        }
+        machine = machine_of(self.host)
+        machine.forget()
+        patience = seconds + 60 if seconds else float("inf")
+        result = machine.session.call(Request("exec", values, seconds=patience, repeatable=False)).value
+        lines = [OutputLine(name, line) for name in ("stdout", "stderr") for line in result[name]]
+        return result["exit_code"], lines
+
+    def _say(self, text: str) -> None:
+        for line in printable(text).split("\n"):
+            logger.info("%s%s", self.host.print_prefix, line)
+
+
+def machine_of(host: Host) -> Machine:
+    """The connected machine behind a pyinfra host."""
+    connector = host.connector
+    if not isinstance(connector, WinRMConnector):
+        raise HostError(
+            f"This host uses the connector {type(connector).__module__}, not wingpu's. Name it "
+            f'"@winrm/{host.name}" in the inventory, and uninstall pyinfra-windows, which also claims @winrm.'
+        )
+    if connector.machine is None:
+        try:
+            host.connect(raise_exceptions=True)
+        except ConnectError as error:
+            raise HostError(str(error)) from None
+    if connector.machine is None:
+        raise HostError("The connection to this host is closed.")
+    return connector.machine
+
+
+def _own_reader(stream: Any) -> IO[Any]:
+    """pyinfra hands every host the same stream, so each reads from a position of its own."""
+
+    class Reader:
+        position = 0
+
+        def read(self, count: int) -> Any:
+            stream.seek(self.position)
+            piece = stream.read(count)
+            self.position = stream.tell()
+            return piece
+
+    return cast(IO[Any], Reader() if stream.seekable() else stream)

@@ -1,0 +1,49 @@
+"""Finds the password for a host."""
+
+import functools
+import getpass
+import os
+import sys
+
+from pydantic import SecretStr
+
+from wingpu.errors import HostError
+from wingpu.remote.settings import Settings
+
+VARIABLE = "WINGPU_PASSWORD"
+KEYRING_SERVICE = "wingpu"
+
+
+def find_password(settings: Settings) -> SecretStr | None:
+    """Try the inventory, a file, the environment, the keyring and then a prompt."""
+    if settings.password is not None or not settings.needs_password:
+        return settings.password
+    if settings.password_file:
+        try:
+            return SecretStr(settings.password_file.read_text("utf-8-sig").rstrip("\r\n"))
+        except (OSError, UnicodeError):
+            raise HostError(
+                f"winrm_password_file names {settings.password_file}, which cannot be read as text. "
+                "Put the password in that file, or remove the setting."
+            ) from None
+    password = os.environ.get(VARIABLE) or _stored_or_typed(settings.username or "")
+    if not password:
+        raise HostError(
+            f'There is no password for "{settings.username}". Set the variable {VARIABLE}, '
+            f"or store it with: keyring set {KEYRING_SERVICE} {settings.username}"
+        )
+    return SecretStr(password)
+
+
+@functools.cache
+def _stored_or_typed(username: str) -> str | None:
+    # Importing keyring scans for back ends, which most runs need not wait for.
+    import keyring.errors
+
+    try:
+        password = keyring.get_password(KEYRING_SERVICE, username)
+    except keyring.errors.KeyringError:
+        password = None
+    if not password and sys.stdin.isatty():
+        password = getpass.getpass(f"WinRM password for {username}: ")
+    return password

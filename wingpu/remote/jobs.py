@@ -1,0 +1,138 @@
+"""The one runner of long work. A job is detached from the shell, and has a log, a result and a deadline."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+import time
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel
+
+from wingpu.errors import HostError
+from wingpu.remote import library
+from wingpu.text import last_lines
+
+if TYPE_CHECKING:
+    from wingpu.remote.machine import Machine
+
+POLL_SECONDS = 10
+PROGRESS_SECONDS = 15
+_VANISHED = "it ended without a result. The host may have restarted, or a policy may forbid script files."
+
+
+@dataclass(frozen=True)
+class Program:
+    """A program and its arguments. It starts with the environment that the registry holds now."""
+
+    path: str
+    arguments: Sequence[str] = ()
+    # Ends the command line unquoted, as NSIS wants its /D=.
+    last_argument: str = ""
+    # None removes a variable.
+    variables: Mapping[str, str | None] = field(default_factory=dict, repr=False)
+    path_first: Sequence[str] = ()
+    # Text files for the job's own folder, which is the working directory.
+    files: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # Variables that get a folder which is deleted with the job.
+    scratch_variables: Sequence[str] = ()
+    # For installers that a network logon breaks.
+    as_system: bool = False
+
+
+@dataclass(frozen=True)
+class Script:
+    """One of our scripts, run by the job's own PowerShell."""
+
+    name: str
+    arguments: Mapping[str, object] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Job:
+    title: str
+    work: Program | Script
+    seconds: float = 3600
+    success_codes: Sequence[int] = (0,)
+    # Stays among the host's unfinished marks until the job succeeds, so half an install is known as such.
+    mark: str | None = None
+
+
+class Result(BaseModel):
+    exit_code: int | None = None
+    error: str | None = None
+    stuck: list[str] = []
+    value: Any = None
+    log: str = ""
+    folder: str = ""
+
+    @property
+    def log_end(self) -> str:
+        return last_lines(self.log)
+
+
+def run(machine: Machine, job: Job) -> Result:
+    """Run a job to its end. Raises, with the end of the log, unless it succeeds."""
+    job_id = uuid.uuid4().hex[:12]
+    work = job.work
+    scripts = [work.name] if isinstance(work, Script) else []
+    machine.change(
+        "job_start",
+        id=job_id,
+        mark=job.mark,
+        asSystem=isinstance(work, Program) and work.as_system,
+        supervisor=library.standalone("job_supervisor", *scripts) + library.source("job_supervisor"),
+        files=_pairs(work.files if isinstance(work, Program) else {}),
+        job=json.dumps(
+            {"seconds": job.seconds, "successCodes": job.success_codes, "mark": job.mark, **_describe(work)}
+        ),
+    )
+    result = wait(machine, job_id, job.title)
+    if result.stuck:
+        raise HostError(
+            f"{job.title} did not finish in {job.seconds:g} s, so it was ended: {', '.join(result.stuck)}. "
+            f"It may have waited for a click. Its log, in {result.folder}, ends:\n{result.log_end}"
+        )
+    if result.error:
+        raise HostError(f"{job.title} failed: {result.error}")
+    if result.exit_code not in job.success_codes:
+        raise HostError(
+            f"{job.title} failed with exit code {result.exit_code}. "
+            f"Its log, in {result.folder}, ends:\n{result.log_end}"
+        )
+    return result
+
+
+def wait(machine: Machine, job_id: str, title: str) -> Result:
+    started = told = time.monotonic()
+    while True:
+        state = machine.change("job_poll", id=job_id, seconds=POLL_SECONDS)
+        outcome = json.loads(state["result"]) if state["result"] else {"error": _VANISHED}
+        result = Result(**outcome, log=state["log"], folder=state["folder"])
+        if state["finished"]:
+            return result
+        if time.monotonic() - told >= PROGRESS_SECONDS:
+            told = time.monotonic()
+            latest = last_lines(result.log, 1)[:100] if result.log.strip() else ""
+            machine.say(f"{title}: {told - started:.0f} s{latest}")
+
+
+def _describe(work: Program | Script) -> dict[str, object]:
+    if isinstance(work, Script):
+        return {"program": None, "script": library.source(work.name), "arguments": work.arguments}
+    program = {
+        "path": work.path,
+        "arguments": f"{subprocess.list2cmdline(work.arguments)} {work.last_argument}".strip(),
+        "variables": _pairs(work.variables),
+        "pathFirst": work.path_first,
+        "scratchVariables": work.scratch_variables,
+    }
+    return {"program": program}
+
+
+def _pairs(values: Mapping[str, str | None]) -> list[dict[str, str | None]]:
+    # PowerShell's JSON reader refuses empty keys and keys that differ only in case.
+    return [{"name": name, "value": value} for name, value in values.items()]

@@ -1,0 +1,39 @@
+# Uses: jobs, native, process
+param($Request)
+
+$folder = Get-JobFolder $Request.id
+# This request is a repeat, sent because the reply was lost.
+if ([IO.File]::Exists($folder + '\process') -or [IO.File]::Exists($folder + '\result')) { return }
+
+[void][IO.Directory]::CreateDirectory($folder + '\work')
+foreach ($file in $Request.files) { [IO.File]::WriteAllText($folder + '\work\' + $file.name, $file.value, $Utf8) }
+if ($Request.mark) { Write-Atomically (Get-StatePath ('unfinished\' + $Request.mark)) ([byte[]]@()) }
+Write-Atomically ($folder + '\job') $Utf8.GetBytes($Request.job)
+Write-Atomically ($folder + '\run.ps1') $Utf8.GetBytes($Request.supervisor)
+
+$powershell = [Environment]::SystemDirectory + '\WindowsPowerShell\v1.0\powershell.exe'
+$arguments = '-NoProfile -NonInteractive -ExecutionPolicy Bypass -File "' + $folder + '\run.ps1"'
+if (-not $Request.asSystem) {
+    $identity = Get-ProcessIdentity (Start-Detached $powershell $arguments $folder)
+    Write-Atomically ($folder + '\process') $Utf8.GetBytes([string]$identity)
+    return
+}
+
+# A task made from XML can run on battery and past 72 hours, which schtasks' own switches cannot say.
+$xml = '<?xml version="1.0" encoding="UTF-16"?>' +
+    '<Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/02/mit/task">' +
+    '<Principals><Principal id="Author"><UserId>S-1-5-18</UserId><RunLevel>HighestAvailable</RunLevel>' +
+    '</Principal></Principals><Settings><DisallowStartIfOnBatteries>false</DisallowStartIfOnBatteries>' +
+    '<StopIfGoingOnBatteries>false</StopIfGoingOnBatteries><ExecutionTimeLimit>PT0S</ExecutionTimeLimit>' +
+    '<Priority>5</Priority></Settings><Actions Context="Author"><Exec><Command>' +
+    [Security.SecurityElement]::Escape($powershell) + '</Command><Arguments>' +
+    [Security.SecurityElement]::Escape($arguments) + '</Arguments></Exec></Actions></Task>'
+[IO.File]::WriteAllText($folder + '\task.xml', $xml, [Text.Encoding]::Unicode)
+$task = '/TN wingpu-' + $Request.id
+foreach ($line in ('/Create /F ' + $task + ' /XML "' + $folder + '\task.xml"'), ('/Run ' + $task)) {
+    $result = Invoke-Child ([Environment]::SystemDirectory + '\schtasks.exe') $line
+    if ($result.exit_code -ne 0) {
+        [IO.File]::Delete($folder + '\run.ps1')
+        throw ('The Task Scheduler refused the job. Check that its service runs. It said: ' + $result.output)
+    }
+}

@@ -1,0 +1,75 @@
+# Runs in a PowerShell of its own: does one job's work, keeps its deadline, and writes its result.
+# Uses: json, jobs, native, process
+function Get-JobProcessNames($JobObject) {
+    $list = [byte[]]::new(8192)
+    if (-not $Native::QueryInformationJobObject($JobObject, 3, $list, $list.Length, [IntPtr]::Zero)) { return }
+    for ($index = 0; $index -lt [BitConverter]::ToInt32($list, 4); $index++) {
+        $process = Get-Process -Id ([BitConverter]::ToInt32($list, 8 + $index * [IntPtr]::Size)) -ErrorAction Ignore
+        if ($process -and $process.ProcessName -ne 'conhost') { $process.ProcessName + '.exe' }
+    }
+}
+
+function Invoke-Program($Program, [double]$Seconds) {
+    foreach ($variable in $Program.variables) {
+        if ($null -eq $variable.value) { [Environment]::SetEnvironmentVariable($variable.name, [NullString]::Value) }
+        else { [Environment]::SetEnvironmentVariable($variable.name, $variable.value) }
+    }
+    foreach ($name in $Program.scratchVariables) { [Environment]::SetEnvironmentVariable($name, $Work) }
+    $env:PATH = (@($Program.pathFirst) + $env:PATH) -join ';'
+
+    # Children inherit this: a missing DLL or a crash ends them instead of opening a dialog that nobody sees.
+    [void]$Native::SetErrorMode(0x8003)
+    $process = Start-Child $Program.path $Program.arguments $Work
+    $jobObject = $Native::CreateJobObjectW([IntPtr]::Zero, [IntPtr]::Zero)
+    [void]$Native::AssignProcessToJobObject($jobObject, $process.Handle)
+    $copies = foreach ($reader in $process.StandardOutput, $process.StandardError) { $reader.BaseStream.CopyToAsync($Log) }
+    if ($process.WaitForExit([int]($Seconds * 1000))) {
+        $Result.exit_code = $process.ExitCode
+    } else {
+        $names = @([IO.Path]::GetFileName($Program.path)) + @(Get-JobProcessNames $jobObject)
+        $Result.stuck = @($names | Select-Object -Unique)
+        [void]$Native::TerminateJobObject($jobObject, 1)
+        if (-not $process.WaitForExit(2000)) { $process.Kill() }
+    }
+    # A service that the program left running may hold the pipes open for ever.
+    foreach ($copy in $copies) { [void]$copy.Wait(2000) }
+
+    # Installers write their own logs, where they are told to or in TEMP.
+    foreach ($file in [IO.Directory]::GetFiles($Work, '*.log') + @(Get-Files ($Work + '\log') '*.log')) {
+        Write-JobLog (Read-Text $file)
+    }
+}
+
+function Write-JobLog([string]$Text) {
+    $bytes = $Utf8.GetBytes($Text + "`n")
+    $Log.Write($bytes, 0, $bytes.Length)
+}
+
+$Folder = $PSScriptRoot
+$Work = $Folder + '\work'
+# A repeated request may start a second supervisor. Only one can create the log.
+try { $Log = [IO.Stream]::Synchronized([IO.FileStream]::new($Folder + '\log', 'CreateNew', 'Write', 'ReadWrite', 1)) }
+catch [IO.IOException] { exit }
+$Result = @{ format = 1; exit_code = $null; error = $null; stuck = @(); value = $null }
+try {
+    if ([IO.File]::Exists($Folder + '\task.xml')) {
+        Write-Atomically ($Folder + '\process') $Utf8.GetBytes((Get-ProcessIdentity $PID))
+    }
+    $job = Read-Json (Read-Text ($Folder + '\job'))
+    # It may hold a URL with a password.
+    [IO.File]::Delete($Folder + '\job')
+    if ($job.program) {
+        Invoke-Program $job.program $job.seconds
+    } else {
+        $Deadline = [DateTime]::UtcNow.AddSeconds($job.seconds)
+        $Result.value = & ([ScriptBlock]::Create($job.script)) $job.arguments
+        $Result.exit_code = 0
+    }
+    if ($job.mark -and $job.successCodes -contains $Result.exit_code) {
+        [IO.File]::Delete((Get-StatePath ('unfinished\' + $job.mark)))
+    }
+} catch {
+    $Result.error = $_.Exception.GetBaseException().Message
+}
+try { Remove-Tree $Work } catch { Write-JobLog ('Left ' + $Work + ' behind: a program still uses it.') }
+Write-Atomically ($Folder + '\result') $Utf8.GetBytes((Format-Json $Result))

@@ -1,0 +1,82 @@
+$Utf8 = [Text.UTF8Encoding]::new($false)
+
+function Open-ForReading([string]$Path) {
+    [IO.FileStream]::new($Path, 'Open', 'Read', 'ReadWrite, Delete', 65536)
+}
+
+function Get-StreamHash($Stream, [string]$Algorithm = 'sha256') {
+    # These providers also work where the FIPS policy forbids the managed ones.
+    if ($Algorithm -eq 'md5') { $hasher = [Security.Cryptography.MD5CryptoServiceProvider]::new() }
+    else { $hasher = [Security.Cryptography.SHA256CryptoServiceProvider]::new() }
+    try { [BitConverter]::ToString($hasher.ComputeHash($Stream)).Replace('-', '').ToLowerInvariant() }
+    finally { $hasher.Dispose(); $Stream.Dispose() }
+}
+
+function Get-PathHash([string]$Path, [string]$Algorithm = 'sha256') {
+    Get-StreamHash (Open-ForReading $Path) $Algorithm
+}
+
+# Size and time of last write: while these stand, a hash taken earlier is reused.
+function Get-Stamp([string]$Path) {
+    $file = [IO.FileInfo]::new($Path)
+    if ($file.Exists) { [string]$file.Length + ':' + $file.LastWriteTimeUtc.Ticks }
+}
+
+function Read-Text([string]$Path) {
+    $reader = [IO.StreamReader]::new((Open-ForReading $Path), $Utf8)
+    try { $reader.ReadToEnd() } finally { $reader.Dispose() }
+}
+
+function Get-Folders([string]$Path, [string]$Pattern = '*') {
+    if ([IO.Directory]::Exists($Path)) { [IO.Directory]::GetDirectories($Path, $Pattern) }
+}
+
+function Get-Files([string]$Path, [string]$Pattern = '*') {
+    if ([IO.Directory]::Exists($Path)) { [IO.Directory]::GetFiles($Path, $Pattern) }
+}
+
+function New-ParentFolder([string]$Path) {
+    [void][IO.Directory]::CreateDirectory([IO.Path]::GetDirectoryName($Path))
+}
+
+function Move-IntoPlace([string]$Source, [string]$Destination) {
+    # A plain $null would reach .NET as an empty string.
+    if ([IO.File]::Exists($Destination)) { [IO.File]::Replace($Source, $Destination, [NullString]::Value, $true) }
+    else { [IO.File]::Move($Source, $Destination) }
+}
+
+function Write-Atomically([string]$Path, [byte[]]$Bytes) {
+    New-ParentFolder $Path
+    $temporary = $Path + '.' + [IO.Path]::GetRandomFileName().Substring(0, 8) + '.wingpu'
+    try {
+        $stream = [IO.FileStream]::new($temporary, 'CreateNew', 'Write', 'None')
+        try { $stream.Write($Bytes, 0, $Bytes.Length); $stream.Flush($true) } finally { $stream.Dispose() }
+        Move-IntoPlace $temporary $Path
+    } finally {
+        [IO.File]::Delete($temporary)
+    }
+}
+
+function Test-Link([string]$Path) {
+    $attributes = [int][IO.FileInfo]::new($Path).Attributes
+    $attributes -ne -1 -and ($attributes -band [int][IO.FileAttributes]::ReparsePoint) -ne 0
+}
+
+# The first junction or symbolic link on the way from $Root, exclusive, down to $Path.
+function Find-Link([string]$Root, [string]$Path) {
+    $current = $Root
+    foreach ($part in $Path.Substring($Root.Length).Split([char[]]'\', [StringSplitOptions]::RemoveEmptyEntries)) {
+        $current = [IO.Path]::Combine($current, $part)
+        if (Test-Link $current) { return $current }
+    }
+}
+
+# Remove-Item in 5.1 follows junctions, and Directory.Delete stops at read-only files.
+function Remove-Tree([string]$Path) {
+    if (-not [IO.Directory]::Exists($Path)) { return }
+    if (Test-Link $Path) { [IO.Directory]::Delete($Path); return }
+    try { [IO.Directory]::Delete($Path, $true); return } catch [UnauthorizedAccessException], [IO.IOException] { }
+    foreach ($folder in Get-Folders $Path) { Remove-Tree $folder }
+    foreach ($file in Get-Files $Path) { [IO.File]::SetAttributes($file, 'Normal'); [IO.File]::Delete($file) }
+    [IO.Directory]::Delete($Path)
+}

@@ -1,0 +1,47 @@
+# The folder that holds what wingpu keeps on a host.
+# Uses: files
+$StateRoot = [IO.Path]::Combine([Environment]::GetFolderPath('CommonApplicationData'), 'wingpu')
+$AdminsOnly = 'O:BAD:P(A;OICI;FA;;;SY)(A;OICI;FA;;;BA)'
+$UsersMayRead = $AdminsOnly + '(A;OICI;0x1200a9;;;BU)'
+
+function Get-StatePath([string]$Relative) {
+    [IO.Path]::Combine($StateRoot, $Relative)
+}
+
+# Any user may make a folder in ProgramData or C:\, and so could plant what we later run.
+function Assert-Trusted([string]$Path) {
+    if (-not [IO.Directory]::Exists($Path)) { return }
+    $owner = (Get-Acl -LiteralPath $Path).GetOwner([Security.Principal.SecurityIdentifier]).Value
+    $trusted = 'S-1-5-18', 'S-1-5-32-544', [Security.Principal.WindowsIdentity]::GetCurrent().User.Value
+    if ($trusted -notcontains $owner -or (Test-Link $Path)) {
+        throw ($Path + ' is a link, or belongs to another account (' + $owner + '), so it cannot be trusted. ' +
+            'Check what it holds, then remove it or make Administrators its owner.')
+    }
+}
+
+function Set-FolderAccess([string]$Path, [string]$Sddl) {
+    $security = [Security.AccessControl.DirectorySecurity]::new()
+    $security.SetSecurityDescriptorSddlForm($Sddl, 'Owner, Access')
+    Set-Acl -LiteralPath $Path -AclObject $security
+}
+
+function New-GuardedFolder([string]$Path, [string]$Sddl) {
+    if (-not [IO.Directory]::Exists($Path)) {
+        # It gets its name only once it is closed to others, so it is never found half made.
+        $temporary = $Path + '.' + [IO.Path]::GetRandomFileName().Substring(0, 8)
+        [void][IO.Directory]::CreateDirectory($temporary)
+        Set-FolderAccess $temporary $Sddl
+        if ([IO.Directory]::GetFileSystemEntries($temporary).Length) { throw ('Someone wrote into ' + $temporary) }
+        try { [IO.Directory]::Move($temporary, $Path) } catch [IO.IOException] { [IO.Directory]::Delete($temporary) }
+    }
+    Assert-Trusted $Path
+}
+
+# Keeps a copy of what is about to be overwritten. Equal contents share one copy.
+function Save-Backup([string]$Name, [byte[]]$Bytes) {
+    $hash = (Get-StreamHash ([IO.MemoryStream]::new($Bytes))).Substring(0, 12)
+    $plain = $Name -replace '[\\/:*?"<>|\x00-\x1f]+', '_'
+    $path = Get-StatePath ('backups\' + $plain.Substring([Math]::Max(0, $plain.Length - 150)) + '.' + $hash)
+    if (-not [IO.File]::Exists($path)) { Write-Atomically $path $Bytes }
+    $path
+}

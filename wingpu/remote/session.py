@@ -1,0 +1,183 @@
+"""Sends requests to the loop in `scripts/loop.ps1`.
+
+The wire is ASCII, a line per message, so no code page can alter it: JSON, a tab, then any bytes in base64.
+"""
+
+import base64
+import itertools
+import json
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pyinfra import logger
+
+from wingpu.errors import HostError
+from wingpu.remote import library
+from wingpu.remote.channel import Channel, ConnectionLostError
+from wingpu.text import last_lines
+
+Mode = Literal["auto", "persistent", "oneshot"]
+
+REPLY_MARK = b"@wingpu "
+TOO_OLD_MARK = b"@wingpu-too-old "
+MAX_REPLY_BYTES = 64 * 2**20
+HANDSHAKE_SECONDS = 40
+RETRY_PAUSES = (0, 1, 3, 10)
+
+
+class ScriptError(HostError):
+    """A script ran, and threw."""
+
+
+class LoopError(ConnectionLostError):
+    """WinRM works, but PowerShell ended or went silent without a reply."""
+
+
+@dataclass(frozen=True)
+class Request:
+    script: str
+    arguments: Mapping[str, object] = field(default_factory=dict, repr=False)
+    payload: bytes = field(default=b"", repr=False)
+    lock: Mapping[str, object] | None = None
+    seconds: float = 600
+    repeatable: bool = True
+
+
+@dataclass(frozen=True)
+class Reply:
+    value: Any = None
+    payload: bytes = b""
+    error: str | None = None
+
+
+class Session:
+    """One PowerShell for all requests or, where that fails, one for each batch."""
+
+    def __init__(self, channel: Channel, mode: Mode = "auto") -> None:
+        self.mode = mode
+        self._channel = channel
+        self._ids = itertools.count(1)
+        self._running = False
+        self._sent: set[str] = set()
+        self._unread = bytearray()
+
+    def open(self) -> None:
+        hello = [Request("hello", seconds=HANDSHAKE_SECONDS)]
+        try:
+            try:
+                (reply,) = self._exchange(hello)
+            except LoopError as error:
+                if self.mode != "auto":
+                    raise
+                logger.debug("Falling back to one PowerShell per request: %r", error)
+                self.close()
+                self.mode = "oneshot"
+                (reply,) = self._exchange(hello)
+            if reply.error:
+                raise HostError(reply.error)
+        except HostError:
+            self.close()
+            raise
+        if self.mode == "auto":
+            self.mode = "persistent"
+
+    def close(self) -> None:
+        self._running = False
+        self._channel.close()
+
+    def call(self, request: Request) -> Reply:
+        (reply,) = self.call_all([request])
+        if reply.error is not None:
+            raise ScriptError(reply.error)
+        return reply
+
+    def call_all(self, requests: Sequence[Request]) -> list[Reply]:
+        """Run several requests in one round trip. Each reply carries its own error."""
+        repeatable = all(request.repeatable for request in requests)
+        pauses = iter(RETRY_PAUSES if repeatable else ())
+        while True:
+            try:
+                return self._exchange(requests)
+            except ConnectionLostError:
+                self.close()
+                if (pause := next(pauses, None)) is None:
+                    raise
+                time.sleep(pause)
+
+    def _exchange(self, requests: Sequence[Request]) -> list[Reply]:
+        oneshot = self.mode == "oneshot"
+        lines = [] if self._running else [self._start(oneshot)]
+        ids = [next(self._ids) for _ in requests]
+        lines += map(self._encode, ids, requests)
+        self._channel.send(b"".join(lines), end=oneshot)
+        replies = [self._read_reply(id_, request) for id_, request in zip(ids, requests, strict=True)]
+        self._running = not oneshot
+        return replies
+
+    def _start(self, oneshot: bool) -> bytes:
+        if oneshot:
+            arguments = library.powershell_arguments("start_oneshot")
+        else:
+            arguments = library.powershell_arguments("start_persistent", "-InputFormat", "None")
+        self._channel.start("powershell.exe", arguments)
+        self._sent.clear()
+        self._unread.clear()
+        loop = library.standalone("loop") + library.source("loop")
+        self._sent.update(library.libraries("loop"))
+        return base64.b64encode(loop.encode()) + b"\r\n"
+
+    def _encode(self, id_: int, request: Request) -> bytes:
+        scripts = [request.script, "lock"] if request.lock else [request.script]
+        needed = dict.fromkeys(name for script in scripts for name in (*library.libraries(script), script))
+        header = {
+            "id": id_,
+            "sources": [{"name": n, "text": library.source(n)} for n in needed if n not in self._sent],
+            "script": request.script,
+            "arguments": request.arguments,
+            "lock": request.lock,
+        }
+        self._sent.update(needed)
+        return json.dumps(header).encode() + b"\t" + base64.b64encode(request.payload) + b"\r\n"
+
+    def _read_reply(self, id_: int, request: Request) -> Reply:
+        deadline = time.monotonic() + request.seconds
+        stderr, exit_code = b"", None
+        while True:
+            while (end := self._unread.find(b"\n")) >= 0:
+                line = bytes(self._unread[:end])
+                del self._unread[: end + 1]
+                if reply := _decode(line, id_):
+                    return reply
+            if exit_code is not None:
+                said = last_lines(stderr.decode(errors="replace"), 5)
+                raise LoopError(f"PowerShell ended with code {exit_code} before it answered:\n{said}")
+            if time.monotonic() > deadline:
+                raise LoopError(f'PowerShell did not finish "{request.script}" in {request.seconds:g} s.')
+            if len(self._unread) > MAX_REPLY_BYTES:
+                self.close()
+                raise HostError(f"The host's answer is over the limit of {MAX_REPLY_BYTES >> 20} MB.")
+            output = self._channel.receive()
+            self._unread += output.stdout
+            stderr, exit_code = (stderr + output.stderr)[-4000:], output.exit_code
+
+
+def _decode(line: bytes, id_: int) -> Reply | None:
+    """The reply in this line. Other lines are what profiles and programs wrote to the console."""
+    if TOO_OLD_MARK in line[:40]:
+        version = line.partition(TOO_OLD_MARK)[2].strip().decode(errors="replace")
+        raise HostError(
+            f"The host has PowerShell {version}, and wingpu needs 5.1. "
+            "Install Windows Management Framework 5.1 there."
+        )
+    if not line.startswith(REPLY_MARK):
+        return None
+    header, _, payload = line.removeprefix(REPLY_MARK).partition(b"\t")
+    try:
+        fields = json.loads(header)
+        if fields["id"] != id_:
+            return None
+        return Reply(fields["value"], base64.b64decode(payload), fields["error"])
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise LoopError("The host's answer was garbled.") from None

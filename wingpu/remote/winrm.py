@@ -1,0 +1,143 @@
+"""A channel over a WinRM shell."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+from xml.etree.ElementTree import ParseError
+
+import requests
+from pydantic import SecretStr
+from winrm import exceptions
+from winrm.protocol import Protocol
+
+from wingpu.errors import HostError
+from wingpu.remote.channel import ConnectionLostError, Output
+from wingpu.remote.settings import Settings
+
+# Base64 and the SOAP wrapping grow this to just under Windows 7's 150 KB envelope.
+SEND_BYTES = 108_000
+OPERATION_SECONDS = 20
+# Windows drops an idle TCP connection after two minutes, and the sealing context goes with it.
+IDLE_SECONDS = 60
+# A shell faults after 1,500 commands.
+COMMANDS_PER_SHELL = 1000
+ACCESS_DENIED = 5
+
+
+class WinRMChannel:
+    def __init__(self, settings: Settings, password: SecretStr | None) -> None:
+        self._settings = settings
+        self._password = password
+        self._protocol: Protocol | None = None
+        self._last_used = 0.0
+        self._shell = ""
+        self._command = ""
+        self._commands = 0
+
+    def start(self, program: str, arguments: list[str]) -> None:
+        if self._commands >= COMMANDS_PER_SHELL:
+            self.close()
+        with self._request() as protocol:
+            if self._command:
+                protocol.cleanup_command(self._shell, self._command)
+                self._command = ""
+            if not self._shell:
+                self._shell = protocol.open_shell(codepage=65001, idle_timeout="PT7200S")
+            self._command = protocol.run_command(
+                self._shell, program, arguments, console_mode_stdin=False, skip_cmd_shell=True
+            )
+            self._commands += 1
+
+    def send(self, data: bytes, *, end: bool = False) -> None:
+        for start in range(0, len(data), SEND_BYTES):
+            stop = start + SEND_BYTES
+            with self._request() as protocol:
+                protocol.send_command_input(
+                    self._shell, self._command, data[start:stop], end=end and stop >= len(data)
+                )
+
+    def receive(self) -> Output:
+        with self._request() as protocol:
+            try:
+                stdout, stderr, code, done = protocol.get_command_output_raw(self._shell, self._command)
+            except exceptions.WinRMOperationTimeoutError:
+                return Output()
+        return Output(stdout, stderr, code if done else None)
+
+    def close(self) -> None:
+        shell, self._shell, self._command, self._commands = self._shell, "", "", 0
+        if shell:
+            with contextlib.suppress(HostError), self._request() as protocol:
+                protocol.close_shell(shell, close_session=False)
+        self._drop_protocol()
+
+    @contextlib.contextmanager
+    def _request(self) -> Iterator[Protocol]:
+        if time.monotonic() - self._last_used > IDLE_SECONDS:
+            self._drop_protocol()
+        try:
+            self._protocol = self._protocol or self._new_protocol()
+            yield self._protocol
+        except Exception as error:
+            # After a failed handshake, a reused Protocol would send its next message unencrypted.
+            self._drop_protocol()
+            raise explain(error, self._settings) from None
+        self._last_used = time.monotonic()
+
+    def _drop_protocol(self) -> None:
+        if self._protocol:
+            self._protocol.transport.close_session()
+        self._protocol = None
+
+    def _new_protocol(self) -> Protocol:
+        settings = self._settings
+        return Protocol(
+            settings.endpoint,
+            transport=settings.transport,
+            username=settings.username,
+            password=self._password.get_secret_value() if self._password else None,
+            ca_trust_path=str(settings.ca_bundle) if settings.ca_bundle else "legacy_requests",
+            cert_pem=str(settings.client_certificate) if settings.client_certificate else None,
+            cert_key_pem=str(settings.client_key) if settings.client_key else None,
+            server_cert_validation="validate" if settings.verify_tls else "ignore",
+            message_encryption="auto" if settings.ssl else "always",
+            operation_timeout_sec=OPERATION_SECONDS,
+            read_timeout_sec=OPERATION_SECONDS + 10,
+            proxy=None,
+        )
+
+
+def explain(error: Exception, settings: Settings) -> HostError:
+    """Turn whatever pywinrm, requests or an authentication library raised into a cause and a remedy."""
+    address, text = settings.address, str(error)
+    if isinstance(error, exceptions.AuthenticationError):
+        return HostError(
+            f'{address} rejected the credentials of "{settings.username}". Check the user name and '
+            f"password, and that the host allows {settings.transport} logons."
+        )
+    if isinstance(error, exceptions.WSManFaultError) and error.wsman_fault_code == ACCESS_DENIED:
+        return HostError(
+            f'{address} accepted the password of "{settings.username}" and denied access. Use an '
+            "administrator; for a local one, set LocalAccountTokenFilterPolicy to 1 on the host."
+        )
+    if isinstance(error, requests.exceptions.SSLError):
+        if "CERTIFICATE_VERIFY_FAILED" in text or "match" in text:
+            return HostError(
+                f"The certificate of {address} is not trusted, or is for another name. Set winrm_ca_bundle "
+                "to the PEM file of its issuer, and winrm_hostname to a name in the certificate."
+            )
+        return ConnectionLostError(f"TLS failed with {address}. Check that winrm_port is an HTTPS listener.")
+    if isinstance(error, requests.exceptions.Timeout):
+        return ConnectionLostError(f"{address} does not answer. Check that it is on, and its firewall.")
+    if isinstance(error, requests.exceptions.ConnectionError):
+        if "NameResolutionError" in text:
+            return ConnectionLostError(f'The name "{settings.hostname}" is unknown. Check winrm_hostname.')
+        if "NewConnectionError" in text:
+            return ConnectionLostError(
+                f"Nothing accepts connections at {address}. Check that the host is on, that WinRM is "
+                "enabled there, and winrm_port."
+            )
+        return ConnectionLostError(f"{address} dropped the connection. Check winrm_port and winrm_ssl.")
+    if isinstance(error, ParseError):
+        return ConnectionLostError(f"What answers at {address} is not WinRM. Check winrm_port.")
+    return ConnectionLostError(f"WinRM failed at {address}: {type(error).__name__}: {text[:300]}")

@@ -1,0 +1,112 @@
+/* Stands in for the driver's library. It cannot run PTX: it does on the CPU what wingpu's one kernel asks,
+ * after checking that it was called in the right order. Programs other than PowerShell are told that there
+ * is no device, so that no framework can seem to run on a GPU.
+ */
+#include <stdlib.h>
+
+#define API __declspec(dllexport) int
+enum { INVALID_VALUE = 1, NOT_INITIALIZED = 3, NO_DEVICE = 100, INVALID_DEVICE = 101, INVALID_CONTEXT = 201,
+       NO_BINARY = 209, INVALID_PTX = 218, NOT_FOUND = 500 };
+static int initialized, contexts, current;
+static char *module_text;
+
+API cuInit(unsigned flags)
+{
+    char program[MAX_PATH];
+
+    GetModuleFileNameA(NULL, program, MAX_PATH);
+    if (!strstr(program, "powershell") || !gpu_count() || is_fault("hidden"))
+        return NO_DEVICE;
+    initialized = !flags;
+    return flags ? INVALID_VALUE : 0;
+}
+
+API cuDriverGetVersion(int *version)
+{
+    int branch = atoi(setting("driver", "version"));
+
+    *version = branch >= 580 ? 13000 : branch >= 525 ? 12000 : branch >= 450 ? 11000 : branch >= 411 ? 10000 : 9000;
+    return 0;
+}
+
+API cuDeviceGetCount(int *count)
+{
+    *count = initialized ? gpu_count() : 0;
+    return initialized ? 0 : NOT_INITIALIZED;
+}
+
+API cuDeviceGet(int *device, int ordinal)
+{
+    *device = ordinal;
+    return !initialized ? NOT_INITIALIZED : ordinal < gpu_count() ? 0 : INVALID_DEVICE;
+}
+
+API cuDeviceGetName(char *name, int length, int device)
+{
+    snprintf(name, length, "%s", of_gpu(device, "name"));
+    return 0;
+}
+
+API cuCtxCreate_v2(void **context, unsigned flags, int device)
+{
+    *context = &contexts;
+    current = device;
+    contexts += initialized;
+    return initialized ? 0 : NOT_INITIALIZED;
+}
+
+API cuCtxDestroy_v2(void *context)
+{
+    return context == &contexts && contexts-- ? 0 : INVALID_CONTEXT;
+}
+
+API cuCtxSynchronize(void)
+{
+    return contexts ? 0 : INVALID_CONTEXT;
+}
+
+API cuModuleLoadData(void **module, const char *image)
+{
+    if (!contexts)
+        return INVALID_CONTEXT;
+    *module = module_text = _strdup(image);
+    return is_fault("no-kernel-image") ? NO_BINARY : strstr(image, ".address_size 64") ? 0 : INVALID_PTX;
+}
+
+API cuModuleGetFunction(void **function, void *module, const char *name)
+{
+    *function = module == module_text ? strstr(module_text, name) : NULL;
+    return *function ? 0 : NOT_FOUND;
+}
+
+API cuMemAlloc_v2(void **pointer, size_t size)
+{
+    *pointer = calloc(size, 1);
+    return contexts ? 0 : INVALID_CONTEXT;
+}
+
+API cuMemcpyHtoD_v2(void *device, const void *host, size_t size)
+{
+    memcpy(device, host, size);
+    return 0;
+}
+
+API cuMemcpyDtoH_v2(void *host, const void *device, size_t size)
+{
+    memcpy(host, device, size);
+    return 0;
+}
+
+API cuLaunchKernel(void *function, unsigned blocks, unsigned gy, unsigned gz, unsigned threads, unsigned by,
+                   unsigned bz, unsigned shared, void *stream, void **parameters, void **extra)
+{
+    unsigned *values = *(unsigned **)parameters[0];
+
+    if (!function || gy * gz * by * bz != 1 || threads > 1024 || extra)
+        return INVALID_VALUE;
+    for (unsigned index = 0; index < blocks * threads; index++)
+        values[index] = values[index] * values[index] + index;
+    if (is_fault("wrong-numbers") && current == gpu_count() - 1)
+        values[17] ^= 4;
+    return 0;
+}

@@ -1,0 +1,59 @@
+/* Stands in for nvidia-smi. As the real one does, it fails a whole query for one field that it lacks. */
+#include <stdlib.h>
+
+static const char *cell(int gpu, const char *field)
+{
+    static char text[64];
+
+    if (!strcmp(field, "name"))
+        return of_gpu(gpu, "name");
+    if (!strcmp(field, "driver_version"))
+        return is_fault("deprecated") ? "[Requested functionality has been deprecated]" : setting("driver", "version");
+    if (!strcmp(field, "kmd_version") && atoi(setting("driver", "version")) >= 610)
+        return setting("driver", "version");
+    if (!strcmp(field, "compute_cap") && atoi(setting("driver", "version")) >= 510)
+        return is_fault("placeholders") ? "[N/A]" : of_gpu(gpu, "capability");
+    if (!strcmp(field, "memory.total"))
+        return is_fault("placeholders") ? "[Not Supported]" : "4096";
+    if (!strcmp(field, "pci.device_id")) {
+        sprintf(text, "0x%s10DE", of_gpu(gpu, "pci"));
+        return text;
+    }
+    return NULL;
+}
+
+int main(int argc, char **argv)
+{
+    char fields[512];
+
+    if (is_fault("broken") || !*setting("driver", "version")) {
+        puts("NVIDIA-SMI could not talk to the driver.");
+        return 9;
+    }
+    if (argc != 3 || strcmp(argv[2], "--format=csv,noheader,nounits"))
+        return 2;
+    if (!strcmp(argv[1], "--query-compute-apps=pid,process_name")) {
+        puts("1204, C:\\Windows\\System32\\dwm.exe\n5310, C:\\Windows\\explorer.exe\n77, [Insufficient Permissions]");
+        if (*setting("use", "job"))
+            printf("4242, %s\n", setting("use", "job"));
+        return 0;
+    }
+    if (strncmp(argv[1], "--query-gpu=", 12))
+        return 2;
+    for (int gpu = -1; gpu < gpu_count(); gpu++) {
+        const char *separator = "";
+
+        snprintf(fields, sizeof fields, "%s", argv[1] + 12);
+        for (char *field = strtok(fields, ","); field; field = strtok(NULL, ","), separator = ", ") {
+            if (!cell(0, field)) {
+                printf("Field \"%s\" is not a valid field to query.\n", field);
+                return 2;
+            }
+            if (gpu >= 0)
+                printf("%s%s", separator, cell(gpu, field));
+        }
+        if (gpu >= 0)
+            puts("");
+    }
+    return 0;
+}

@@ -1,0 +1,164 @@
+"""The stand-in installers and archives, laid out as the originals are."""
+
+import functools
+import io
+import zipfile
+
+import py7zr
+
+from wingpu import versions
+from wingpu.sandbox import cache, pypi
+from wingpu.sandbox.standins import Files, importer, imports_of, library, program, source, zipped
+
+_CUDA_LIBRARIES = ("cublas", "cufft", "curand", "cusolver", "cusparse", "npp", "nvrtc")
+
+
+@functools.cache
+def _tensorflow_imports() -> dict[str, list[str]]:
+    with zipfile.ZipFile(next(pypi.downloaded("3.5").glob("tensorflow_gpu-*.whl"))) as wheel:
+        name = next(name for name in wheel.namelist() if name.endswith("_pywrap_tensorflow_internal.pyd"))
+        return imports_of(wheel.read(name))
+
+
+def driver(version: str) -> bytes:
+    hardware = source("c/gpu.h")
+    files = {
+        "library/nvcuda.dll": library(
+            {}, _tensorflow_imports()["nvcuda.dll"], hardware + source("c/nvcuda.c")
+        ),
+        "smi/nvidia-smi.exe": cache.compile_c(hardware + source("c/nvidia_smi.c")),
+    }
+    return program("driver_setup", files, version=version)
+
+
+def cuda(version: str) -> bytes:
+    major, minor = versions.numbers(version)
+    tag = f"{major}{minor}" if major < 11 else "110" if major == 11 else str(major)
+    dlls = "bin/x64" if major >= 13 else "bin"
+    compiler = "compiler" if (major, minor) < (9, 1) else "nvcc"
+    runtime = f"__declspec(dllexport) int cudaRuntimeGetVersion(int *v) {{ *v = {major * 1000 + minor * 10}; return 0; }}"
+    files: dict[str, bytes | str] = {
+        f"{compiler}/bin/nvcc.exe": program("compiler", banner=f"Cuda compilation tools, release {version}"),
+        f"cudart/{dlls}/cudart64_{tag}.dll": library({}, ["cudaGetDeviceCount"], runtime),
+        "cudart/include/cuda.h": f"#define CUDA_VERSION {major * 1000 + minor * 10}\n",
+        "cudart/lib/x64/cudart.lib": "stand-in",
+        "always/libnvvp/readme.txt": "stand-in",
+    }
+    for name in _CUDA_LIBRARIES:
+        dll = f"{'nppc' if name == 'npp' else name}64_{tag}.dll"
+        files[f"{name}/{dlls}/{dll}"] = library({"standIn": 0}, _tensorflow_imports().get(dll, ()))
+        files[f"{name}_dev/include/{name}.h"] = "/* stand-in */"
+    files["always/installed-files.txt"] = "\n".join(name.partition("/")[2] for name in files)
+    files["syswow64/rundll32.exe"] = program("cuda_uninstall")
+    components = [compiler, "cudart", "nvml_dev", "visual_studio_integration", "documentation"]
+    components += [name + suffix for name in _CUDA_LIBRARIES for suffix in ("", "_dev")]
+    later = {
+        "9.1": ["cuobjdump", "nvprune", "cupti"],
+        "11.3": ["thrust"],
+        "11.8": ["cuda_profiler_api", "nvtx"],
+        "12.0": ["nvjitlink"],
+        "13.0": ["crt", "nvvm"],
+    }
+    components += [
+        name for first, names in later.items() if versions.compare(version, first) >= 0 for name in names
+    ]
+    return program("cuda_setup", files, version=version, components=components, bundled_driver="376.51")
+
+
+def cudnn_files(version: str) -> Files:
+    major, minor, patch = (*versions.numbers(version), 0)[:3]
+    number = major * (10_000 if major >= 9 else 1000) + minor * 100 + patch
+    dlls = "bin/x64" if (major, minor) >= (9, 18) else "bin"
+    macros = f"#define CUDNN_MAJOR {major}\n#define CUDNN_MINOR {minor}\n#define CUDNN_PATCHLEVEL {patch}\n"
+    functions = _tensorflow_imports()["cudnn64_5.dll"]
+    files: dict[str, bytes | str] = {
+        f"{dlls}/cudnn64_{major}.dll": library({"cudnnGetVersion": number}, functions),
+        "include/cudnn.h": macros if major < 8 else '#include "cudnn_version.h"\n',
+        "lib/x64/cudnn.lib": f"stand-in {version}",
+    }
+    if major >= 8:
+        part = library({"standIn": number})
+        if (8, 3) <= (major, minor) < (9, 0):
+            part = importer(
+                "zlibwapi.dll",
+                "zlibVersion",
+                "__declspec(dllexport) int standIn(void) { return zlibVersion(); }",
+            )
+        files |= {
+            "include/cudnn_version.h": macros,
+            f"{dlls}/cudnn_cnn{'_infer' * (major == 8)}64_{major}.dll": part,
+        }
+    return files
+
+
+def cudnn(version: str, file_name: str) -> bytes:
+    top = "cuda" if versions.compare(version, "8.3") < 0 else file_name.removesuffix(".zip")
+    return zipped(
+        {f"{top}/{name}": data for name, data in {**cudnn_files(version), "LICENSE": "stand-in"}.items()}
+    )
+
+
+def conda(distribution: str, version: str) -> bytes:
+    title = f"{distribution.capitalize()}3"
+    channel = "conda-forge" if distribution == "miniforge" else "defaults"
+    files = {f"root/Uninstall-{title}.exe": "stand-in", "root/.condarc": f"channels:\n  - {channel}\n"}
+    if distribution != "miniforge":
+        packages = "root/Lib/site-packages"
+        files[f"{packages}/conda_terms.py"] = source("programs/conda_terms.py")
+        files[f"{packages}/conda_terms-1.dist-info/METADATA"] = "Name: conda-terms\nVersion: 1\n"
+        files[f"{packages}/conda_terms-1.dist-info/entry_points.txt"] = "[conda]\nterms = conda_terms\n"
+    return program("conda_setup", files, title=title, version=version)
+
+
+def msvc(product: str, toolset: str) -> bytes:
+    files = {
+        "compiler/cl.exe": program("compiler", banner="C/C++ compiler"),
+        "vswhere/vswhere.exe": program("vswhere"),
+    }
+    return program("msvc_setup", files, product=product, toolset=toolset)
+
+
+def r(version: str) -> bytes:
+    files: Files = {
+        "root/bin/x64/Rscript.exe": program("rscript"),
+        "root/library/base/DESCRIPTION": f"Package: base\nVersion: {version}\n",
+    }
+    return program("r_setup", files, version=version)
+
+
+def r_package(name: str, version: str, files: Files | None = None) -> bytes:
+    contents = {"DESCRIPTION": f"Package: {name}\nVersion: {version}\n", **(files or {})}
+    return zipped({f"{name}/{path}": data for path, data in contents.items()})
+
+
+def mxnet() -> dict[str, bytes]:
+    """The CPU package, and the two archives of the GPU build."""
+    gpu_code = "__declspec(dllexport) int StandInHasCuda(void) { return cudnnGetVersion() > 0; }"
+    base = {
+        "3rdparty/openblas/bin/libopenblas.dll": library({"openblas": 1}),
+        "3rdparty/vc14/redist/x64/vcomp140.dll": library({"openmp": 1}),
+        "3rdparty/openblas/readme.txt": "stand-in",
+        "include/mxnet/base.h": "/* of the base package */",
+        "lib/libmxnet.dll": library({"StandInHasCuda": 0, "base": 1}),
+    }
+    dated = {
+        "include/mxnet/base.h": "/* of the GPU build */",
+        "nnvm/include/nnvm/op.h": "/* of the GPU build */",
+        "lib/libmxnet.dll": importer("cudnn64_5.dll", "cudnnGetVersion", gpu_code),
+        "lib/libmxnet.lib": "stand-in",
+    }
+    return {
+        "mxnet_0.9.4.zip": r_package(
+            "mxnet", "0.9.4", {"libs/x64/libmxnet.dll": library({"StandInHasCuda": 0})}
+        ),
+        "prebuildbase_win10_x64_vc14.7z": seven_zipped(base),
+        "20170301_mxnet_x64_vc14_gpu.7z": seven_zipped(dated),
+    }
+
+
+def seven_zipped(files: Files) -> bytes:
+    buffer = io.BytesIO()
+    with py7zr.SevenZipFile(buffer, "w") as archive:
+        for name, data in files.items():
+            archive.writestr(data, name)
+    return buffer.getvalue()

@@ -1,0 +1,141 @@
+"""Stand-ins for the conda and pip packages that conda-forge and PyPI do not offer here."""
+
+import base64
+import hashlib
+import io
+import json
+import tarfile
+import tempfile
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import pefile
+
+from wingpu.sandbox import cache
+from wingpu.sandbox.standins import Files, zipped
+
+_CUPY_SETUP = """\
+import subprocess
+from setuptools import setup
+import sys
+
+if {"build", "bdist_wheel", "install"} & set(sys.argv):
+    with open("check.c", "w") as source:
+        source.write("#include <corecrt.h>\\n#include <cuda.h>\\n#include <cudnn.h>\\n")
+    subprocess.check_call(["cl.exe", "/c", "check.c"])
+    subprocess.check_call(["nvcc.exe", "--version"])
+setup(name="cupy", version="4.0.0b1", packages=["cupy"], install_requires=["numpy>=1.9", "six"])
+"""
+_TORCH = """\
+from types import SimpleNamespace
+
+__version__ = {version!r}
+version = SimpleNamespace(cuda={cuda!r})
+cuda = SimpleNamespace(is_available=lambda: False, device_count=lambda: 0)
+"""
+_KERNEL = """\
+import json, os, sys
+print(json.dumps({"arguments": sys.argv[1:], "variables": dict(os.environ)}))
+"""
+
+
+def tarred(files: Files, compression: str) -> bytes:
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:bz2" if compression == "bz2" else "w:gz") as archive:
+        for name, content in files.items():
+            data = content.encode() if isinstance(content, str) else content
+            member = tarfile.TarInfo(name)
+            member.size, member.mtime = len(data), 1_500_000_000
+            archive.addfile(member, io.BytesIO(data))
+    return buffer.getvalue()
+
+
+def conda_package(
+    name: str, version: str, build: str, depends: Sequence[str], files: Files
+) -> dict[str, bytes]:
+    index = {
+        "name": name,
+        "version": version,
+        "build": build,
+        "build_number": 0,
+        "depends": depends,
+        "subdir": "win-64",
+    }
+    paths = {"paths_version": 1, "paths": [{"_path": path, "path_type": "hardlink"} for path in files]}
+    info = {
+        "info/index.json": json.dumps(index),
+        "info/files": "\n".join(files),
+        "info/paths.json": json.dumps(paths),
+    }
+    return {f"{name}-{version}-{build}.tar.bz2": tarred({**info, **files}, "bz2")}
+
+
+def wheel(name: str, version: str, files: Files, requires: Sequence[str] = ()) -> dict[str, bytes]:
+    stem = f"{name.replace('-', '_')}-{version}"
+    metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n" + "".join(
+        f"Requires-Dist: {r}\n" for r in requires
+    )
+    contents = {
+        **files,
+        f"{stem}.dist-info/METADATA": metadata,
+        f"{stem}.dist-info/WHEEL": "Wheel-Version: 1.0\nGenerator: wingpu\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+    }
+    record = [f"{stem}.dist-info/RECORD,,"]
+    for path, content in contents.items():
+        data = content.encode() if isinstance(content, str) else content
+        record.append(
+            f"{path},sha256={base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip('=')},{len(data)}"
+        )
+    return {f"{stem}-py3-none-any.whl": zipped({**contents, f"{stem}.dist-info/RECORD": "\n".join(record)})}
+
+
+def pygpu() -> dict[str, bytes]:
+    return conda_package(
+        "pygpu", "0.7.6", "py36_0", ["python >=3.6,<3.7"], {"Lib/site-packages/pygpu/__init__.py": ""}
+    )
+
+
+def libpython(python_package: Path) -> dict[str, bytes]:
+    """The import library that lets MinGW link to Python 3.6, made from the real DLL."""
+    with tarfile.open(python_package) as archive:
+        dll = archive.extractfile("python36.dll")
+        assert dll
+        exports = pefile.PE(data=dll.read()).DIRECTORY_ENTRY_EXPORT.symbols
+    with tempfile.TemporaryDirectory() as scratch:
+        names, archive_path = Path(scratch, "python.def"), Path(scratch, "python.a")
+        names.write_text(
+            "\n".join(["LIBRARY python36.dll", "EXPORTS", *(symbol.name.decode() for symbol in exports)])
+        )
+        cache.run(["x86_64-w64-mingw32-dlltool", "-d", names, "-l", archive_path, "-t", Path(scratch, "t")])
+        files = {"libs/libpython36.dll.a": archive_path.read_bytes()}
+    return conda_package("libpython", "2.1", "py36_0", ["python >=3.6,<3.7"], files)
+
+
+def for_python_35(wheels: Path) -> dict[str, bytes]:
+    """The real pip, setuptools and wheel as conda packages, and a Jupyter whose kernel prints its environment."""
+    packages = {}
+    python = "python >=3.5,<3.6"
+    for name, depends in (("setuptools", []), ("wheel", []), ("pip", ["setuptools", "wheel"])):
+        path = next(wheels.glob(f"{name}-*.whl"))
+        with zipfile.ZipFile(path) as archive:
+            files = {f"Lib/site-packages/{member}": archive.read(member) for member in archive.namelist()}
+        packages |= conda_package(name, path.name.split("-")[1], "py35_0", [python, *depends], files)
+    kernel = {"Lib/site-packages/ipykernel_launcher.py": _KERNEL}
+    packages |= conda_package("ipykernel", "4.6.1", "py35_0", [python], kernel)
+    return packages | conda_package("jupyter", "1.0.0", "py35_0", [python, "ipykernel"], {})
+
+
+def cupy_source() -> dict[str, bytes]:
+    files = {
+        "cupy-4.0.0b1/PKG-INFO": "Metadata-Version: 1.1\nName: cupy\nVersion: 4.0.0b1\n",
+        "cupy-4.0.0b1/setup.py": _CUPY_SETUP,
+        "cupy-4.0.0b1/cupy/__init__.py": '__version__ = "4.0.0b1"\n',
+    }
+    return {"cupy-4.0.0b1.tar.gz": tarred(files, "gz")}
+
+
+def torch(index: str | None) -> dict[str, bytes]:
+    version = f"2.11.0+{index}" if index else "2.11.0"
+    cuda = f"{index[2:-1]}.{index[-1]}" if index else None
+    return wheel("torch", version, {"torch/__init__.py": _TORCH.format(version=version, cuda=cuda)})

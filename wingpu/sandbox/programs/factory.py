@@ -1,0 +1,46 @@
+"""Gives a new host what a PC has when it arrives: its Windows, profiles, cards and, perhaps, a driver."""
+
+import os
+import subprocess
+import winreg
+
+from standin import CONFIG, ENVIRONMENT, set_values, unpack
+
+CURRENT_VERSION = r"SOFTWARE\Microsoft\Windows NT\CurrentVersion"
+DISPLAY_CLASS = "{4d36e968-e325-11ce-bfc1-08002be10318}"
+
+unpack("system32", r"C:\Windows\System32")
+# Wine builds these two wrongly for a new logon.
+set_values(ENVIRONMENT, {"ProgramData": r"C:\ProgramData", "ALLUSERSPROFILE": r"C:\ProgramData"})
+set_values(ENVIRONMENT, {"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off"})
+
+set_values(
+    rf"{CURRENT_VERSION}\ProfileList", {"Default": r"%SystemDrive%\Users\Default"}, winreg.REG_EXPAND_SZ
+)
+os.makedirs(r"C:\Users\Default", exist_ok=True)
+set_values(
+    rf"{CURRENT_VERSION}\ProfileList\S-1-5-18",
+    {"ProfileImagePath": r"C:\Windows\system32\config\systemprofile"},
+)
+for number, name in enumerate(CONFIG["people"], start=1001):
+    os.makedirs(rf"C:\Users\{name}", exist_ok=True)
+    profile = {"ProfileImagePath": rf"C:\Users\{name}"}
+    set_values(rf"{CURRENT_VERSION}\ProfileList\S-1-5-21-0-0-0-{number}", profile, winreg.REG_EXPAND_SZ)
+
+for slot, gpu in enumerate(CONFIG["gpus"]):
+    device = (
+        rf"SYSTEM\CurrentControlSet\Enum\PCI\VEN_10DE&DEV_{gpu['pci']}&SUBSYS_00000000&REV_A1\4&{slot}&0&0008"
+    )
+    classes = [r"PCI\VEN_10DE&CC_030000", r"PCI\VEN_10DE", r"PCI\CC_030000", r"PCI\CC_0300"]
+    description = "@display.inf,%msbda%;Microsoft Basic Display Adapter"
+    set_values(device, {"ClassGUID": DISPLAY_CLASS, "DeviceDesc": description, "CompatibleIDs": classes})
+    set_values(rf"{device}\Control", {})
+    # Each card also has a sound device, which is no GPU.
+    sound = rf"SYSTEM\CurrentControlSet\Enum\PCI\VEN_10DE&DEV_10EF&SUBSYS_00000000&REV_A1\4&{slot}&0&0108"
+    set_values(sound, {"DeviceDesc": "High Definition Audio Controller", "CompatibleIDs": [r"PCI\CC_0403"]})
+    set_values(rf"{sound}\Control", {})
+
+if CONFIG["driver"]:
+    unpack("driver", r"C:\sandbox")
+    subprocess.run([r"C:\sandbox\driver.exe", "--factory"], check=True)
+    os.remove(r"C:\sandbox\driver.exe")

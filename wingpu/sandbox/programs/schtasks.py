@@ -1,0 +1,33 @@
+"""Stands in for schtasks.exe. A task runs detached, marked by SANDBOX_TASK, since Wine has no SYSTEM account."""
+
+import os
+import subprocess
+from xml.etree import ElementTree
+
+from standin import ARGUMENTS, journal, refuse, write
+
+action, *words = [word for word in ARGUMENTS if word != "/F"]
+options = dict(zip(words[::2], words[1::2], strict=True))
+if set(options) - {"/TN", "/XML"}:
+    refuse(f"ERROR: Invalid argument in {ARGUMENTS}")
+stored = rf"C:\sandbox\tasks\{options['/TN']}"
+if action == "/Create":
+    with open(options["/XML"], "rb") as file:
+        definition = file.read()
+    if ElementTree.fromstring(definition).findtext(".//{*}UserId") != "S-1-5-18":
+        refuse("ERROR: A task of another account needs its password.")
+    write(stored, definition)
+elif not os.path.exists(stored):
+    refuse("ERROR: There is no such task.")
+elif action == "/Run":
+    task = ElementTree.parse(stored)
+    line = f'"{task.findtext(".//{*}Command")}" {task.findtext(".//{*}Arguments")}'
+    flags = subprocess.CREATE_BREAKAWAY_FROM_JOB | subprocess.CREATE_NO_WINDOW
+    subprocess.Popen(
+        line, env={**os.environ, "SANDBOX_TASK": options["/TN"]}, creationflags=flags, close_fds=True
+    )
+elif action == "/Delete":
+    os.remove(stored)
+else:
+    refuse(f"ERROR: Invalid argument {action}")
+journal("schtasks", action)

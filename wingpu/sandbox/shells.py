@@ -1,0 +1,205 @@
+"""The WS-Management shell protocol of one host: Create, Command, Send, Receive, Signal and Delete."""
+
+import base64
+import collections
+import contextlib
+import queue
+import re
+import threading
+import uuid
+from collections.abc import Callable
+from typing import IO
+from xml.etree import ElementTree
+from xml.sax.saxutils import escape
+
+from wingpu.sandbox.wine import Process, without_noise
+
+_SHELL = "http://schemas.microsoft.com/wbem/wsman/1/windows/shell"
+_NAMESPACES = (
+    'xmlns:s="http://www.w3.org/2003/05/soap-envelope" '
+    'xmlns:a="http://schemas.xmlsoap.org/ws/2004/08/addressing" '
+    'xmlns:w="http://schemas.dmtf.org/wbem/wsman/1/wsman.xsd" '
+    f'xmlns:rsp="{_SHELL}"'
+)
+TIMED_OUT = 2150858793
+NO_SUCH_SHELL = 2150858843
+TOO_LARGE = 2150858817
+TOO_MANY_COMMANDS = 2150859174
+ACCESS_DENIED = 5
+CMD_LINE_LIMIT = 8191
+PROCESS_LINE_LIMIT = 32767
+COMMANDS_PER_SHELL = 1500
+OUTPUT_BYTES = 100_000
+
+
+class FaultError(Exception):
+    def __init__(self, code: int, text: str) -> None:
+        self.code, self.text = code, text
+
+
+class Command:
+    def __init__(self, process: Process) -> None:
+        self.process = process
+        self._changed = threading.Condition()
+        self._output = {"stdout": bytearray(), "stderr": bytearray()}
+        self._open_streams = 2
+        self._exit_code: int | None = None
+        self._input: queue.Queue[bytes | None] = queue.Queue()
+        for name in self._output:
+            threading.Thread(
+                target=self._collect, args=(name, getattr(process.popen, name)), daemon=True
+            ).start()
+        threading.Thread(target=self._feed, daemon=True).start()
+
+    def send(self, data: bytes, end: bool) -> None:
+        self._input.put(data)
+        if end:
+            self._input.put(None)
+
+    def receive(self, seconds: float) -> tuple[dict[str, bytes], int | None]:
+        with self._changed:
+            if not self._changed.wait_for(
+                lambda: any(self._output.values()) or not self._open_streams, seconds
+            ):
+                raise FaultError(TIMED_OUT, "The operation did not complete within OperationTimeout.")
+            taken = {name: bytes(data[: OUTPUT_BYTES // 2]) for name, data in self._output.items()}
+            for data in self._output.values():
+                del data[: OUTPUT_BYTES // 2]
+            if not self._open_streams and not any(self._output.values()) and self._exit_code is None:
+                self._exit_code = self.process.exit_code()
+            return taken, self._exit_code
+
+    def end(self) -> None:
+        """Ending the launcher closes its job object, and so ends all that did not break away."""
+        self._input.put(None)
+        self.process.popen.kill()
+        self.process.exit_code()
+
+    def _collect(self, name: str, stream: IO[bytes]) -> None:
+        with stream:
+            while data := stream.read(65536):
+                with self._changed:
+                    self._output[name] += without_noise(data) if name == "stderr" else data
+                    self._changed.notify_all()
+        with self._changed:
+            self._open_streams -= 1
+            self._changed.notify_all()
+
+    def _feed(self) -> None:
+        stdin = self.process.popen.stdin
+        assert stdin
+        with contextlib.suppress(OSError), stdin:
+            while (data := self._input.get()) is not None:
+                view = memoryview(data)
+                while view:
+                    view = view[stdin.write(view) :]
+
+
+class Shells:
+    def __init__(self, start: Callable[[str], Process], max_envelope: int) -> None:
+        self.start = start
+        self.max_envelope = max_envelope
+        self.counts: collections.Counter[str] = collections.Counter()
+        self.open: dict[str, dict[str, Command | None]] = {}
+        # Called with each action and request, before and after it is carried out. Tests raise from these.
+        self.before: Callable[[str, bytes], None] = lambda action, request: None
+        self.after: Callable[[str, bytes], None] = lambda action, request: None
+
+    def handle(self, request: bytes) -> tuple[int, bytes]:
+        """Answer one SOAP message with an HTTP status and a body."""
+        message = ElementTree.fromstring(request)
+        action = (message.findtext(".//{*}Action") or "").rpartition("/")[2]
+        self.counts[action] += 1
+        try:
+            self.before(action, request)
+            if len(request) > self.max_envelope:
+                raise FaultError(TOO_LARGE, "The request is larger than MaxEnvelopeSizekb allows.")
+            status, body = 200, self._act(action, message)
+            self.after(action, request)
+        except FaultError as fault:
+            status, body = 500, _fault(fault)
+        relates_to = escape(message.findtext(".//{*}MessageID") or "")
+        header = f"<s:Header><a:RelatesTo>{relates_to}</a:RelatesTo></s:Header>"
+        return status, f"<s:Envelope {_NAMESPACES}>{header}<s:Body>{body}</s:Body></s:Envelope>".encode()
+
+    def end_all(self) -> None:
+        """What a restart of the WinRM service does."""
+        for shell_id in list(self.open):
+            self._delete(shell_id)
+
+    def _act(self, action: str, message: ElementTree.Element) -> str:
+        if action == "Create":
+            shell_id = str(uuid.uuid4()).upper()
+            self.open[shell_id] = {}
+            return (
+                f'<w:SelectorSet><w:Selector Name="ShellId">{shell_id}</w:Selector></w:SelectorSet>'
+                f"<rsp:Shell><rsp:ShellId>{shell_id}</rsp:ShellId></rsp:Shell>"
+            )
+        shell_id = message.findtext(".//{*}Selector[@Name='ShellId']") or ""
+        commands = self.open.get(shell_id)
+        if commands is None:
+            raise FaultError(NO_SUCH_SHELL, "The shell was not found on the server.")
+        if action == "Delete":
+            self._delete(shell_id)
+            return ""
+        if action == "Command":
+            return self._command(commands, message)
+        target = message.find(".//*[@CommandId]")
+        command_id = "" if target is None else target.attrib["CommandId"]
+        command = commands.get(command_id)
+        if target is None or command is None:
+            raise FaultError(NO_SUCH_SHELL, "The command was not found on the server.")
+        if action == "Send":
+            command.send(base64.b64decode(target.text or ""), target.get("End", "").lower() == "true")
+            return "<rsp:SendResponse/>"
+        if action == "Signal":
+            command.end()
+            commands[command_id] = None
+            return "<rsp:SignalResponse/>"
+        if action == "Receive":
+            seconds = re.fullmatch(r"PT([\d.]+)S", message.findtext(".//{*}OperationTimeout") or "")
+            return _received(command_id, *command.receive(float(seconds[1]) if seconds else 60))
+        raise FaultError(2150858801, f"The action {action} is not supported.")
+
+    def _command(self, commands: dict[str, Command | None], message: ElementTree.Element) -> str:
+        if len(commands) >= COMMANDS_PER_SHELL:
+            raise FaultError(
+                TOO_MANY_COMMANDS, "The maximum number of operations for this user was exceeded."
+            )
+        words = [message.findtext(".//{*}Command") or ""]
+        line = " ".join(words + [item.text or "" for item in message.findall(".//{*}Arguments")])
+        direct = (message.findtext(".//{*}Option[@Name='WINRS_SKIP_CMD_SHELL']") or "").upper() == "TRUE"
+        if len(line) > (PROCESS_LINE_LIMIT if direct else CMD_LINE_LIMIT):
+            raise FaultError(2147942606, "The command line is too long.")
+        command_id = str(uuid.uuid4()).upper()
+        commands[command_id] = Command(self.start(line if direct else f"cmd.exe /C {line}"))
+        return f"<rsp:CommandResponse><rsp:CommandId>{command_id}</rsp:CommandId></rsp:CommandResponse>"
+
+    def _delete(self, shell_id: str) -> None:
+        for command in self.open.pop(shell_id, {}).values():
+            if command:
+                command.end()
+
+
+def _received(command_id: str, streams: dict[str, bytes], exit_code: int | None) -> str:
+    parts = [
+        f'<rsp:Stream Name="{name}" CommandId="{command_id}">{base64.b64encode(data).decode()}</rsp:Stream>'
+        for name, data in streams.items()
+        if data
+    ]
+    state = "Running" if exit_code is None else "Done"
+    code = "" if exit_code is None else f"<rsp:ExitCode>{exit_code}</rsp:ExitCode>"
+    parts.append(
+        f'<rsp:CommandState CommandId="{command_id}" State="{_SHELL}/CommandState/{state}">'
+        f"{code}</rsp:CommandState>"
+    )
+    return f"<rsp:ReceiveResponse>{''.join(parts)}</rsp:ReceiveResponse>"
+
+
+def _fault(fault: FaultError) -> str:
+    return (
+        "<s:Fault><s:Code><s:Value>s:Receiver</s:Value></s:Code>"
+        f"<s:Reason><s:Text>{escape(fault.text)}</s:Text></s:Reason><s:Detail>"
+        f'<f:WSManFault xmlns:f="http://schemas.microsoft.com/wbem/wsman/1/wsmanfault" Code="{fault.code}"/>'
+        "</s:Detail></s:Fault>"
+    )

@@ -1,0 +1,124 @@
+"""Merges a host's stacks: tables merge, lists join, and equals may not disagree."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from pydantic import BaseModel
+
+from wingpu import versions
+from wingpu.errors import StackError
+from wingpu.stack.models import File, Installable, RPackage, Stack, Text
+from wingpu.stack.parse import parse_stack, place
+from wingpu.stack.values import conda_name
+from wingpu.text import redact
+
+# A layer that names a package overrides what the layers under it say of that package.
+_PACKAGE_NAME: dict[str, Callable[[Any], str]] = {
+    "packages": lambda item: item.name if isinstance(item, RPackage) else conda_name(item),
+    "pip": lambda item: canonicalize_name(Requirement(item).name),
+}
+
+
+@dataclass(frozen=True)
+class Layer:
+    """`rank` is 0 for the defaults in `all`, 1 for a group and 2 for the host's own data."""
+
+    origin: str
+    rank: int
+    stack: Stack
+
+
+@dataclass(frozen=True)
+class _Given:
+    layer: Layer
+    value: Any
+
+
+def merge(layers: Sequence[Layer]) -> Stack:
+    if len(layers) < 2:
+        return layers[0].stack if layers else Stack()
+    ordered = sorted(layers, key=lambda layer: layer.rank)
+    merged = _merge([_Given(layer, layer.stack) for layer in ordered], ())
+    return parse_stack(merged, " with ".join(layer.origin for layer in ordered))
+
+
+def _merge(given: list[_Given], path: tuple[str, ...]) -> Any:
+    top = given[-1]
+    # What a higher layer gives in another shape, or from another origin, replaces the lower outright.
+    given = [
+        item for item in given if item.layer.rank == top.layer.rank or not _replaces(top.value, item.value)
+    ]
+    if all(_is_table(item.value) for item in given) and len(path) < 32:
+        return _merge_tables(given, path)
+    if all(isinstance(item.value, list) for item in given):
+        return _join(given, path)
+    peers = [item for item in given if item.layer.rank == top.layer.rank]
+    if path[-1] in ("version", "python") and "values" not in path and all(item.value for item in peers):
+        top = max(peers, key=lambda item: len(item.value))
+        peers = [item for item in peers if not _narrows(top.value, item.value)]
+    for other in peers:
+        if other.value != top.value:
+            raise StackError(
+                f"{other.layer.origin} and {top.layer.origin} disagree on stack{place(path)}: "
+                f"{_show(other.value)} and {_show(top.value)}. "
+                "Make them agree, or set the value in the host's own data."
+            )
+    return top.value
+
+
+def _merge_tables(given: list[_Given], path: tuple[str, ...]) -> dict[Any, Any]:
+    ignores_case = "values" not in path
+    columns: dict[Any, tuple[Any, list[_Given]]] = {}
+    for item in given:
+        table = item.value
+        if isinstance(table, BaseModel):
+            table = {
+                key: getattr(table, key) for key in type(table).model_fields if key in table.model_fields_set
+            }
+        for key, value in table.items():
+            column = columns.setdefault(key.upper() if ignores_case else key, (key, []))
+            column[1].append(_Given(item.layer, value))
+    return {key: _merge(column, (*path, key)) for key, column in columns.values()}
+
+
+def _join(given: list[_Given], path: tuple[str, ...]) -> list[Any]:
+    if len(given) == 1:
+        return list(given[0].value)
+    if path == ("r", "mxnet", "archives"):
+        # They are the layers of one build, so a higher layer's replace the lower's.
+        given = [item for item in given if item.layer.rank == given[-1].layer.rank]
+    name_of = None if "values" in path or "variables" in path else _PACKAGE_NAME.get(path[-1])
+    # The first channel or PATH entry wins, so there the higher layer goes first.
+    first_wins = path[-1] == "channels" or "variables" in path
+    joined: list[Any] = []
+    for item in sorted(given, key=lambda item: -item.layer.rank) if first_wins else given:
+        higher = [entry for other in given if other.layer.rank > item.layer.rank for entry in other.value]
+        overridden = set(map(name_of, higher)) if name_of else set()
+        joined += [e for e in item.value if e not in joined and not (name_of and name_of(e) in overridden)]
+    return joined
+
+
+def _is_table(value: object) -> bool:
+    return isinstance(value, Mapping | BaseModel) and not isinstance(value, Text)
+
+
+def _replaces(higher: object, lower: object) -> bool:
+    if isinstance(higher, File) and isinstance(lower, File):
+        return (higher.content is not None and lower.content is None) or bool(
+            higher.template and lower.content
+        )
+    if isinstance(higher, Installable) and isinstance(lower, Installable) and (lower.source or lower.sha256):
+        # The lower layer's file is that of its own version.
+        return bool(higher.version and lower.version and versions.compare(higher.version, lower.version))
+    return _is_table(higher) != _is_table(lower) or isinstance(higher, list) != isinstance(lower, list)
+
+
+def _narrows(longer: str, shorter: str) -> bool:
+    return longer.startswith(f"{shorter}.")
+
+
+def _show(value: object) -> str:
+    return redact(repr(value.value if isinstance(value, Text) and not value.expand else value))[:200]

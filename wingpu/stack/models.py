@@ -1,0 +1,261 @@
+"""The keys of a stack. Each is optional; docs/stack.md describes them."""
+
+import difflib
+import os
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
+
+from wingpu.stack import values
+from wingpu.stack.values import Line, OneOrMore, Sha256, Tidy, Url, Version, Word
+
+Level = Literal["driver", "libraries", "import", "gpu"]
+MAX_FILE_BYTES = 4 * 2**20
+FRAMEWORK_ALIASES = {
+    "pytorch": "torch",
+    "tensorflow-gpu": "tensorflow",
+    "tf": "tensorflow",
+    "onnxruntime-gpu": "onnxruntime",
+    "onnx-runtime": "onnxruntime",
+}
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, defer_build=True)
+    # The key that a bare string or number stands for.
+    short_form: ClassVar[str | None] = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if cls.short_form and isinstance(data, str | int | float | os.PathLike):
+            data = {cls.short_form: data}
+        if not isinstance(data, Mapping):
+            return data
+        names = {name.lower(): name for name in cls.model_fields}
+        table = {}
+        for key, value in data.items():
+            name = values.tidy(str(key)).replace("-", "_")
+            if name not in names:
+                near = difflib.get_close_matches(name, names, n=1)
+                hint = f'Did you mean "{near[0]}"?' if near else f"The keys here are: {', '.join(names)}."
+                raise ValueError(f'"{str(key)[:60]}" is not a key here. {hint}')
+            if names[name] in table:
+                raise ValueError(f'"{key}" is given twice, in different spellings. Keep one.')
+            table[names[name]] = os.fspath(value) if isinstance(value, os.PathLike) else value
+        return table
+
+
+class Installable(Table):
+    short_form: ClassVar[str | None] = "version"
+    version: Version | None = None
+    source: Line | None = None
+    sha256: Sha256 | None = None
+    allow_unverified: bool = False
+    present: bool = True
+
+
+class Cuda(Installable):
+    version: Annotated[str, BeforeValidator(values.cuda_version)] | None = None
+    components: Annotated[list[Word], OneOrMore] = []
+
+    @field_validator("components")
+    @classmethod
+    def _no_driver(cls, components: list[str]) -> list[str]:
+        if any(name.lower().startswith("display.") for name in components):
+            raise ValueError('The bundled driver could be a downgrade. Use the stack\'s "driver" key.')
+        return components
+
+
+class Cudnn(Installable):
+    @field_validator("version", mode="before")
+    @classmethod
+    def _exact(cls, value: Any) -> Any:
+        return values.refuse_lost_zero(value, "9.1", "9.2")
+
+
+class Driver(Installable):
+    version: Annotated[str, BeforeValidator(values.driver_version)] | None = None
+
+
+class Msvc(Installable):
+    components: Annotated[list[Word], OneOrMore] = []
+
+    @field_validator("version", mode="before")
+    @classmethod
+    def _exact(cls, value: Any) -> Any:
+        return values.refuse_lost_zero(value, ".1", ".2", ".3", ".4", ".5")
+
+
+class Framework(Installable):
+    @field_validator("version", mode="before")
+    @classmethod
+    def _exact(cls, value: Any) -> Any:
+        return (
+            None if values.tidy(value) in ("", "*", "latest") else values.refuse_lost_zero(value, ".1", "1.2")
+        )
+
+
+class Conda(Installable):
+    distribution: Annotated[Literal["miniforge", "miniconda", "anaconda"], Tidy] = "miniforge"
+    root: Annotated[str, AfterValidator(values.conda_root)] | None = None
+    accept_terms: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _by_name(cls, data: Any) -> Any:
+        return {"distribution": data} if isinstance(data, str) and values.tidy(data).isalpha() else data
+
+
+class Text(Table):
+    """The whole value of a variable."""
+
+    short_form: ClassVar[str | None] = "value"
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+    value: Annotated[str, AfterValidator(values.variable_text)]
+    expand: bool = False
+
+
+def _variable(value: Any) -> Any:
+    # A union would report a failure of each of its members.
+    if isinstance(value, list | tuple):
+        if not all(isinstance(entry, str | os.PathLike) for entry in value):
+            raise ValueError("Each entry of a list is a string.")
+        return [values.list_entry(os.fspath(entry)) for entry in value]
+    if isinstance(value, bool | float):
+        raise ValueError("A variable holds text. Write its value in quotes.")
+    return value if value is None else Text.model_validate(value)
+
+
+def _distinct_names(table: Any) -> Any:
+    seen: dict[str, object] = {}
+    for name in table if isinstance(table, Mapping) else ():
+        if (other := seen.setdefault(str(name).strip().replace("/", "\\").upper(), name)) != name:
+            raise ValueError(f'"{other}" and "{name}" are the same to Windows. Keep one.')
+    return table
+
+
+def _path_is_a_list(variables: dict[str, Any]) -> dict[str, Any]:
+    if any(name.upper() == "PATH" and not isinstance(value, list) for name, value in variables.items()):
+        raise ValueError(
+            'PATH takes only a list of folders, so that what it holds is kept: "PATH": [r"C:\\Tools"]'
+        )
+    return variables
+
+
+Variable = Text | list[str] | None
+Variables = Annotated[
+    dict[
+        Annotated[str, AfterValidator(values.variable_name)], Annotated[Variable, BeforeValidator(_variable)]
+    ],
+    BeforeValidator(_distinct_names),
+    AfterValidator(_path_is_a_list),
+]
+
+
+class Env(Table):
+    python: Annotated[str, BeforeValidator(values.python_version)] | None = None
+    frameworks: dict[str, Framework] = {}
+    channels: Annotated[list[Annotated[str, AfterValidator(values.channel)]], OneOrMore] = []
+    packages: Annotated[list[Annotated[str, AfterValidator(values.conda_spec)]], OneOrMore] = []
+    pip: Annotated[list[Annotated[str, AfterValidator(values.pip_requirement)]], OneOrMore] = []
+    cuda: Cuda | None = None
+    cudnn: Cudnn | None = None
+    variables: Variables = {}
+    adopt: bool = False
+    present: bool = True
+
+    @field_validator("frameworks", mode="before")
+    @classmethod
+    def _usual_names(cls, frameworks: Any) -> Any:
+        frameworks = values.as_list(frameworks)
+        if isinstance(frameworks, list | tuple):
+            frameworks = dict.fromkeys(map(str, frameworks))
+        if not isinstance(frameworks, Mapping):
+            return frameworks
+        named = {}
+        for key, value in frameworks.items():
+            name = values.tidy(str(key)).replace("_", "-").replace(" ", "-")
+            name = FRAMEWORK_ALIASES.get(name, name)
+            if name in named:
+                raise ValueError(f'"{key}" is {name}, which is already named. Keep one.')
+            named[name] = {} if value is None else value
+        return named
+
+
+class File(Table):
+    template: Line | None = None
+    values: dict[str, Any] = {}
+    content: str | None = Field(None, max_length=MAX_FILE_BYTES)
+    overwrite: bool = True
+    present: bool = True
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if self.content is not None and (self.template or self.values):
+            raise ValueError('Give "content", or "template" with "values", and not both.')
+        return self
+
+
+class SiteFile(Installable):
+    """A file that only the user can supply."""
+
+    short_form: ClassVar[str | None] = "source"
+
+
+class RPackage(Installable):
+    short_form: ClassVar[str | None] = "name"
+    name: Word
+
+
+class Mxnet(Table):
+    version: Version | None = None
+    package: SiteFile | None = None
+    archives: Annotated[list[SiteFile], OneOrMore] = []
+    cuda: Cuda | None = None
+    cudnn: Cudnn | None = None
+
+
+class R(Installable):
+    packages: Annotated[list[RPackage], OneOrMore] = []
+    repository: Url | None = None
+    mxnet: Mxnet | None = None
+
+
+class Verify(Table):
+    short_form: ClassVar[str | None] = "level"
+    level: Annotated[Level, Tidy] | None = None
+    max_age_days: float = Field(30, ge=0, le=3650)
+    benchmark: bool = False
+    min_speedup: float = Field(1.5, gt=0)
+
+
+class Stack(Table):
+    """What a host group should have."""
+
+    envs: Annotated[
+        dict[Annotated[str, AfterValidator(values.env_name)], Env], BeforeValidator(_distinct_names)
+    ] = {}
+    cuda: Cuda | None = None
+    cudnn: Cudnn | None = None
+    driver: Driver | None = None
+    msvc: Msvc | None = None
+    conda: Conda | None = None
+    r: R | None = None
+    mirror: Url | None = None
+    catalog: Annotated[list[Annotated[Line, BeforeValidator(str)]], OneOrMore] = []
+    variables: Variables = {}
+    files: Annotated[
+        dict[Annotated[str, AfterValidator(values.windows_path)], File], BeforeValidator(_distinct_names)
+    ] = {}
+    verify: Verify = Field(default_factory=Verify)
+    reboot: Annotated[Literal["never", "if-idle", "always"], Tidy] = "never"

@@ -1,0 +1,25 @@
+"""Makes text from users and hosts safe to show."""
+
+import re
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
+_URL_QUERY = re.compile(r"(https?://[^\s?]+)\?[^\s'\"]+")
+_CONDA_TOKEN = re.compile(r"(https?://[^/\s]+/t/)[^/\s]+")
+
+
+def redact(text: str) -> str:
+    """Hide the parts of URLs that carry passwords, signatures and tokens."""
+    text = _URL_CREDENTIALS.sub("***@", text)
+    return _CONDA_TOKEN.sub(r"\1***", _URL_QUERY.sub(r"\1?***", text))
+
+
+def printable(text: str) -> str:
+    """Redact `text`, and spell out the characters that a terminal would act on."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], redact(text).replace("\r\n", "\n"))
+
+
+def last_lines(text: str, count: int = 20) -> str:
+    """The end of a log, indented to stand under a message."""
+    lines = [line.rstrip() for line in text.splitlines() if line.strip()]
+    return "\n".join(f"  | {line[:400]}" for line in lines[-count:]) or "  | (no output)"
