@@ -1,8 +1,9 @@
 """Makes text from users and hosts safe to show."""
 
 import re
+from typing import Any
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
 _URL_QUERY = re.compile(r"(https?://[^\s?]+)\?[^\s'\"]+")
 _CONDA_TOKEN = re.compile(r"(https?://[^/\s]+/t/)[^/\s]+")
@@ -23,3 +24,16 @@ def last_lines(text: str, count: int = 20) -> str:
     """The end of a log, indented to stand under a message."""
     lines = [line.rstrip() for line in text.splitlines() if line.strip()]
     return "\n".join(f"  | {line[:400]}" for line in lines[-count:]) or "  | (no output)"
+
+
+def names_text(names: list[str], limit: int = 8) -> str:
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")
+
+
+def redacted(data: Any) -> Any:
+    """`redact` for every string of a JSON document."""
+    if isinstance(data, dict):
+        return {key: redacted(value) for key, value in data.items()}
+    if isinstance(data, list):
+        return list(map(redacted, data))
+    return redact(data) if isinstance(data, str) else data

@@ -102,9 +102,7 @@ def _builds(wish: Wish, catalog: Catalog) -> Iterator[tuple[Pick, ...]]:
 
 def _with_requirements(picks: tuple[Pick, ...], catalog: Catalog) -> Iterator[tuple[Pick, ...]]:
     named = {pick.name for pick in picks}
-    missing = [
-        (name, span) for pick in picks for name, span in pick.build.requires.items() if name not in named
-    ]
+    missing = [(name, span) for pick in picks for name, span in pick.build.requires.items() if name not in named]
     if not missing:
         yield picks
         return
@@ -113,8 +111,7 @@ def _with_requirements(picks: tuple[Pick, ...], catalog: Catalog) -> Iterator[tu
     fitting = [
         Pick(name, framework.title, min(build.versions[1], span[1], key=_as_ceiling), build, derived=True)
         for build in framework.build.values()
-        if versions.compare(build.versions[1], span[0]) >= 0
-        and versions.compare(build.versions[0], span[1]) <= 0
+        if versions.compare(build.versions[1], span[0]) >= 0 and versions.compare(build.versions[0], span[1]) <= 0
     ]
     if not fitting:
         yield picks
@@ -143,9 +140,7 @@ def _picks(name: str, version: str | None, wish: Wish, catalog: Catalog) -> list
         if version is None:
             picks.append(Pick(name, framework.title, top, build))
         elif versions.within(version, build.versions):
-            picks.append(
-                Pick(name, framework.title, top if top.startswith(f"{version}.") else version, build)
-            )
+            picks.append(Pick(name, framework.title, top if top.startswith(f"{version}.") else version, build))
     if picks or version is None:
         return picks
     newest = max((build.versions[1] for build in builds), key=_as_ceiling)
@@ -172,18 +167,10 @@ def _toolkits(wish: Wish, bare: Candidate, catalog: Catalog) -> list[str | None]
     spans = [pick.build.cuda for pick in users if pick.build.cuda]
     # Versions that only some users accept stay in, so that a refusal can name the two that conflict.
     fitting = [v for v in catalog.cuda if all(versions.within(v, span) for span in spans)]
-    return [
-        *(
-            fitting
-            or [v for v in catalog.cuda if any(versions.within(v, span) for span in spans)]
-            or catalog.cuda
-        )
-    ]
+    return [*(fitting or [v for v in catalog.cuda if any(versions.within(v, span) for span in spans)] or catalog.cuda)]
 
 
-def _cudnns(
-    wish: Wish, picks: tuple[Pick, ...], cuda: str | None, catalog: Catalog
-) -> list[CudnnPick | None]:
+def _cudnns(wish: Wish, picks: tuple[Pick, ...], cuda: str | None, catalog: Catalog) -> list[CudnnPick | None]:
     spans = [pick.build.cudnn for pick in picks if pick.build.cudnn]
     if cuda is None or not (spans or wish.cudnn):
         return [None]
@@ -194,9 +181,7 @@ def _cudnns(
         found = [entry for entry in entries if versions.compare(entry.version, version) == 0]
         if wanted.source and version:
             return [CudnnPick(version, found[-1] if found else None, wanted)]
-        picks: list[CudnnPick | None] = [
-            CudnnPick(max(e.version, version, key=len), e, wanted) for e in found
-        ]
+        picks: list[CudnnPick | None] = [CudnnPick(max(e.version, version, key=len), e, wanted) for e in found]
         return picks or [CudnnPick(version or (spans[0][0] if spans else "0"), None, wanted)]
 
     if wish.cudnn:

@@ -41,8 +41,7 @@ def identify(card: Card, catalog: Catalog) -> KnownCard:
 def runs_code_for(capability: str, span: versions.Span) -> bool:
     """Code for capability 8.0 also runs on 8.6, so only the major number has a ceiling."""
     return (
-        versions.compare(capability, span[0]) >= 0
-        and versions.numbers(capability)[0] <= versions.numbers(span[1])[0]
+        versions.compare(capability, span[0]) >= 0 and versions.numbers(capability)[0] <= versions.numbers(span[1])[0]
     )
 
 
@@ -57,9 +56,7 @@ def _words(name: str) -> str:
 
 def _by_name(name: str, catalog: Catalog) -> Gpu | None:
     words = _words(name)
-    found = [
-        (len(known), gpu) for gpu in catalog.gpu.values() for known in gpu.names if _words(known) in words
-    ]
+    found = [(len(known), gpu) for gpu in catalog.gpu.values() for known in gpu.names if _words(known) in words]
     return max(reversed(found), key=lambda pair: pair[0])[1] if found else None
 
 

@@ -54,24 +54,18 @@ def decide(stack: Stack, catalog: Catalog, hardware: Hardware | None) -> Decisio
         if hardware.cards and uses_gpu(stack):
             drivers = [*driver_options(stack.driver, base.cards, hardware, catalog)]
     toolsets: list[str | None] = [None]
-    if stack.msvc or any(
-        p.build.compiler for wish in wishes for picks in combinations(wish, catalog) for p in picks
-    ):
+    if stack.msvc or any(p.build.compiler for wish in wishes for picks in combinations(wish, catalog) for p in picks):
         toolsets = [*toolset_options(stack.msvc, base.windows, catalog)]
 
     best = None
     for driver, toolset in itertools.product(drivers, toolsets):
         if best and best.rank[:2] == (0, 0) and (driver != best.setting.driver or best.rank[2] == 0):
             break
-        decision = _decide_in(
-            dataclasses.replace(base, driver=driver, toolset=toolset), stack, catalog, hardware
-        )
+        decision = _decide_in(dataclasses.replace(base, driver=driver, toolset=toolset), stack, catalog, hardware)
         best = decision if best is None or decision.rank < best.rank else best
     assert best
     if failed := [outcome for outcome in best.outcomes if not outcome.works]:
-        text = "\n".join(
-            refusal(outcome, _remedies(outcome, best.setting, stack, catalog)) for outcome in failed
-        )
+        text = "\n".join(refusal(outcome, _remedies(outcome, best.setting, stack, catalog)) for outcome in failed)
         raise HostError(text) if hardware else StackError(text)
     return best
 
@@ -83,9 +77,7 @@ def _decide_in(setting: Setting, stack: Stack, catalog: Catalog, hardware: Hardw
         needed = [outcome.best.cuda for outcome in outcomes if outcome.best.cuda]
         if needed and not (cuda and cuda.version):
             cuda = (cuda or Cuda()).model_copy(update={"version": max(needed, key=versions.numbers)})
-        outcomes.append(
-            search(Wish(MACHINE, cuda=cuda, cudnn=cudnn), _for(MACHINE, setting, stack), hardware, catalog)
-        )
+        outcomes.append(search(Wish(MACHINE, cuda=cuda, cudnn=cudnn), _for(MACHINE, setting, stack), hardware, catalog))
     kept = {(outcome.wish.env, pick.build.index) for outcome in outcomes for pick in outcome.best.picks}
     return Decision(setting, outcomes, len(hardware.builds - kept) if hardware else 0)
 
@@ -111,9 +103,7 @@ def _wishes(stack: Stack) -> list[Wish]:
     wishes = []
     for name, env in stack.envs.items():
         if env.present:
-            backend = next(
-                (value for key, value in env.variables.items() if key.upper() == "KERAS_BACKEND"), None
-            )
+            backend = next((value for key, value in env.variables.items() if key.upper() == "KERAS_BACKEND"), None)
             cuda, cudnn = _present(env.cuda, env.cudnn)
             wish = dataclasses.replace(
                 base,
@@ -131,9 +121,7 @@ def _wishes(stack: Stack) -> list[Wish]:
         cuda, cudnn = _present(mxnet.cuda, mxnet.cudnn)
         # The user's archives are built for one CUDA. With no word on which, the catalog's oldest build is meant.
         version = mxnet.version or (None if cuda or base.default_cuda else "0.9")
-        wishes.append(
-            dataclasses.replace(base, subject=MXNET, frameworks={"mxnet": version}, cuda=cuda, cudnn=cudnn)
-        )
+        wishes.append(dataclasses.replace(base, subject=MXNET, frameworks={"mxnet": version}, cuda=cuda, cudnn=cudnn))
     return wishes
 
 

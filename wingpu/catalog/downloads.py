@@ -24,12 +24,7 @@ def download_for(
     # The catalog's hash is that of the catalog's file. Under another name, the user may mean another file.
     same_file = name.lower() == known_name.lower() and not wanted.sha256 and not wanted.allow_unverified
     source = origin
-    if (
-        mirror
-        and name
-        and (not origin or source_kind(origin) == "url")
-        and not (origin or "").startswith(f"{mirror}/")
-    ):
+    if mirror and name and (not origin or source_kind(origin) == "url") and not (origin or "").startswith(f"{mirror}/"):
         source = f"{mirror}/files/{quote(name)}"
     return Download(
         file=name,

@@ -17,13 +17,9 @@ from wingpu.stack.values import conda_name
 DEFAULT_CHANNELS = ("conda-forge",)
 
 
-def plan_env(
-    name: str, env: Env, python: str, chosen: Candidate, catalog: Catalog, download: Downloader
-) -> EnvPlan:
+def plan_env(name: str, env: Env, python: str, chosen: Candidate, catalog: Catalog, download: Downloader) -> EnvPlan:
     in_conda = {conda_name(spec): spec for spec in env.packages}
-    frameworks = tuple(
-        _framework(name, env, pick, chosen, set(in_conda), catalog, download) for pick in chosen.picks
-    )
+    frameworks = tuple(_framework(name, env, pick, chosen, set(in_conda), catalog, download) for pick in chosen.picks)
     builds = [pick.build for pick in chosen.picks]
     own = _by_name(env.pip)
     for framework in frameworks:
@@ -35,9 +31,7 @@ def plan_env(
     derived = [spec for build in builds for spec in build.packages]
     derived += chosen.cudnn.entry.packages if chosen.cudnn and chosen.cudnn.entry else ()
     packages = [*env.packages, *(spec for spec in derived if conda_name(spec) not in in_conda)]
-    packages += [
-        f"{framework.package}={framework.version}" for framework in frameworks if framework.from_conda
-    ]
+    packages += [f"{framework.package}={framework.version}" for framework in frameworks if framework.from_conda]
     pins = _by_name(pin for build in builds for pin in build.pip)
     for package, pin in list(pins.items()):
         # A version that the user gives replaces our pin. A bare name keeps it.
@@ -55,14 +49,9 @@ def plan_env(
 
     named = {key.upper() for key in env.variables}
     variables: dict[str, Variable] = {
-        key: Text(value=value)
-        for build in builds
-        for key, value in build.variables.items()
-        if key.upper() not in named
+        key: Text(value=value) for build in builds for key, value in build.variables.items() if key.upper() not in named
     }
-    removed = [
-        key for key, wanted in env.frameworks.items() if not wanted.present and key in catalog.framework
-    ]
+    removed = [key for key, wanted in env.frameworks.items() if not wanted.present and key in catalog.framework]
     return EnvPlan(
         name=name,
         python=python,
@@ -70,22 +59,19 @@ def plan_env(
         channels=tuple(env.channels) or DEFAULT_CHANNELS,
         packages=tuple(dict.fromkeys(packages)),
         pip=pip,
-        unwanted=tuple(
-            package for key in removed for package in catalog.framework[key].distributions or (key,)
-        ),
+        unwanted=tuple(package for key in removed for package in catalog.framework[key].distributions or (key,)),
         indexes={f.index: catalog.index[f.index] for f in frameworks if f.index},
         cuda=chosen.cuda,
         cudnn=chosen.cudnn.version if chosen.cudnn else None,
         compiles=chosen.compiles,
         variables={**variables, **env.variables},
+        imports=tuple(env.imports),
         adopt=env.adopt,
     )
 
 
 def requirement_of(framework: FrameworkPlan) -> str:
-    is_exact = (
-        len(versions.numbers(framework.version)) > 2 or not framework.version.replace(".", "").isdigit()
-    )
+    is_exact = len(versions.numbers(framework.version)) > 2 or not framework.version.replace(".", "").isdigit()
     return f"{framework.package}=={framework.version}{'' if is_exact else '.*'}"
 
 

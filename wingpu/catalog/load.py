@@ -43,9 +43,7 @@ def _parse_site_file(name: str, text: str) -> dict[str, Any]:
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise StackError(f"{name} is not valid TOML: {error}") from None
     if data.get("format", FORMAT) != FORMAT:
-        raise StackError(
-            f"{name} has format {data['format']!r}, and this wingpu reads {FORMAT}. Upgrade wingpu."
-        )
+        raise StackError(f"{name} has format {data['format']!r}, and this wingpu reads {FORMAT}. Upgrade wingpu.")
     for table in data.keys() - Catalog.model_fields.keys():
         near = difflib.get_close_matches(table, Catalog.model_fields, n=1, cutoff=0)[0]
         raise StackError(f'{name}: the catalog has no table "{table}". Did you mean "{near}"?')

@@ -30,9 +30,7 @@ class Entry(BaseModel):
     @model_validator(mode="after")
     def _names_own_keys(self) -> Self:
         if unknown := set(self.unconfirmed) - set(type(self).model_fields):
-            raise ValueError(
-                f'"unconfirmed" names {", ".join(sorted(unknown))}, which this table does not have.'
-            )
+            raise ValueError(f'"unconfirmed" names {", ".join(sorted(unknown))}, which this table does not have.')
         return self
 
 

@@ -64,6 +64,8 @@ class ToolkitPlan:
     version: str
     download: Download
     components: tuple[str, ...]
+    # Those of the components that the stack added.
+    extra_components: tuple[str, ...]
     dll_folder: str
     megabytes: int
     present: bool = True
@@ -132,6 +134,7 @@ class EnvPlan:
     cudnn: str | None = None
     compiles: bool = False
     variables: Mapping[str, Variable] = field(default_factory=dict)
+    imports: tuple[str, ...] = ()
     adopt: bool = False
     present: bool = True
 

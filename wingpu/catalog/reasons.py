@@ -15,19 +15,11 @@ def explain(outcome: Outcome, env: EnvPlan | None, hardware: Hardware | None) ->
     for pick in best.picks:
         yield Choice(f"{wish.subject}: {pick.name}", _title(pick), _why_build(outcome, pick, hardware))
     if env:
-        needs = [
-            f"{pick} takes {versions.show(pick.build.python)}" for pick in best.picks if pick.build.python
-        ]
-        reason = (
-            NAMED
-            if wish.python
-            else "; ".join(["the newest that this Windows and the frameworks allow", *needs])
-        )
+        needs = [f"{pick} takes {versions.show(pick.build.python)}" for pick in best.picks if pick.build.python]
+        reason = NAMED if wish.python else "; ".join(["the newest that this Windows and the frameworks allow", *needs])
         yield Choice(f"{wish.subject}: python", env.python, reason)
     if best.cuda:
-        needs = [
-            f"{pick} takes {versions.show(pick.build.cuda)}" for pick in best.toolkit_users if pick.build.cuda
-        ]
+        needs = [f"{pick} takes {versions.show(pick.build.cuda)}" for pick in best.toolkit_users if pick.build.cuda]
         if wish.cuda and wish.cuda.version:
             first = NAMED
         elif best.cuda == wish.default_cuda:

@@ -7,7 +7,7 @@ from wingpu import versions
 from wingpu.catalog import reasons
 from wingpu.catalog.candidates import cuda_facts
 from wingpu.catalog.choose import MACHINE, MXNET, Decision, decide, uses_gpu
-from wingpu.catalog.downloads import download_for, unusable
+from wingpu.catalog.downloads import download_for
 from wingpu.catalog.envs import plan_env
 from wingpu.catalog.models import Catalog, Installer
 from wingpu.catalog.plan import (
@@ -34,9 +34,7 @@ def resolve(stack: Stack, catalog: Catalog, hardware: Hardware | None) -> Plan:
     """Without hardware, raises StackError for what is wrong on any. With it, HostError for what is wrong there."""
     for key in ("driver", "msvc", "conda", "r"):
         if (wanted := getattr(stack, key)) and not wanted.present:
-            raise StackError(
-                f'wingpu does not remove "{key}", which other software may need. Uninstall it in Windows.'
-            )
+            raise StackError(f'wingpu does not remove "{key}", which other software may need. Uninstall it in Windows.')
     return _Planner(stack, catalog, hardware, decide(stack, catalog, hardware)).plan()
 
 
@@ -59,9 +57,7 @@ class _Planner:
         self.stack, self.catalog, self.hardware = stack, catalog, hardware
         self.setting, self.outcomes = decision.setting, decision.outcomes
         self.choices: list[Choice] = []
-        self.warnings = [
-            f"{o.wish.subject}: {conflict.text}" for o in self.outcomes for conflict in o.conflicts
-        ]
+        self.warnings = [f"{o.wish.subject}: {conflict.text}" for o in self.outcomes for conflict in o.conflicts]
 
     def plan(self) -> Plan:
         stack = self.stack
@@ -88,15 +84,13 @@ class _Planner:
             r=self._r(),
             variables=stack.variables,
             files=stack.files,
-            level=stack.verify.level
-            or ("gpu" if has_framework else "libraries" if self.setting.driver else None),
+            level=stack.verify.level or ("gpu" if has_framework else "libraries" if self.setting.driver else None),
             verify=stack.verify,
             reboot=stack.reboot,
             mirror=stack.mirror,
             choices=tuple(self.choices),
             warnings=(),
         )
-        self.warnings += [problem for download in downloads(plan) if (problem := unusable(download))]
         return dataclasses.replace(plan, warnings=tuple(dict.fromkeys(self.warnings)))
 
     def _download(self, key: str, entry: Installer | None, wanted: Installable | None) -> Download:
@@ -114,22 +108,14 @@ class _Planner:
             return None
         if version == self.hardware.driver:
             reason = "it is installed, and runs the plan"
-            if (
-                wanted
-                and wanted.version != "auto"
-                and versions.compare(version, wanted.version or version) > 0
-            ):
-                reason = (
-                    f"it is newer than the {wanted.version} that the stack names, and is never downgraded"
-                )
+            if wanted and wanted.version != "auto" and versions.compare(version, wanted.version or version) > 0:
+                reason = f"it is newer than the {wanted.version} that the stack names, and is never downgraded"
             self.choices.append(Choice("driver", version, reason))
             return None
         if wanted and wanted.version not in (None, "auto"):
             reason = reasons.NAMED
         else:
-            need = (
-                f"{self.hardware.driver} is too old for the plan" if self.hardware.driver else "there is none"
-            )
+            need = f"{self.hardware.driver} is too old for the plan" if self.hardware.driver else "there is none"
             reason = f"{need}, and this is the newest for these cards and this Windows"
         self.choices.append(Choice("driver", f"install {version}", reason))
         entry = self.catalog.driver.get(version) or Installer(signer="NVIDIA Corporation")
@@ -145,9 +131,7 @@ class _Planner:
                 planned = plan_env(wish.env, env, python, outcome.best, self.catalog, self._download)
                 yield planned
             if wish.cudnn and not outcome.best.cudnn:
-                self.warnings.append(
-                    f'{wish.subject}: "cudnn" has no effect, since the build brings its own.'
-                )
+                self.warnings.append(f'{wish.subject}: "cudnn" has no effect, since the build brings its own.')
             self.choices += reasons.explain(outcome, planned, self.hardware)
 
     def _named(self) -> list[tuple[str | None, Cuda | None, Cudnn | None]]:
@@ -165,7 +149,8 @@ class _Planner:
                     raise StackError('To remove a toolkit, give "cuda" its "version" too.')
                 if cuda.version in users:
                     raise StackError(
-                        f"The stack removes CUDA {cuda.version}, which {users[cuda.version]} needs. Keep one of the two."
+                        f"The stack removes CUDA {cuda.version}, which {users[cuda.version]} needs. "
+                        "Keep one of the two."
                     )
                 yield dataclasses.replace(self._toolkit(cuda.version, []), present=False)
 
@@ -176,7 +161,14 @@ class _Planner:
         extra = [name.removesuffix(f"_{version}") for wish in wishes for name in wish.components]
         components = tuple(dict.fromkeys([*facts.components, *extra]))
         download = self._download(f'"cuda" {version}', entry, wanted)
-        return ToolkitPlan(version, download, components, facts.dll_folder, facts.megabytes)
+        return ToolkitPlan(
+            version,
+            download,
+            components,
+            components[len(facts.components) :],
+            facts.dll_folder,
+            facts.megabytes,
+        )
 
     def _cudnn(self, outcome: Outcome, env: str | None) -> CudnnPlan | None:
         pick, cuda = outcome.best.cudnn, outcome.best.cuda
@@ -213,20 +205,15 @@ class _Planner:
             yield cudnn
         for env, cuda, wanted in self._named():
             if wanted and not wanted.present:
-                outcome = next((o for o in self.outcomes if env and o.wish.env == env), None)
-                if outcome and outcome.best.cudnn:
-                    raise StackError(
-                        f'env "{env}" removes the cuDNN that its framework needs. Keep one of the two.'
-                    )
+                if env and any(o.wish.env == env and o.best.cudnn for o in self.outcomes):
+                    raise StackError(f'env "{env}" removes the cuDNN that its framework needs. Keep one of the two.')
                 if not (cuda and cuda.version):
                     raise StackError('To remove a cuDNN, name its toolkit in "cuda" beside it.')
                 if (cuda.version, None) in placed:
                     raise StackError(
                         f"The stack removes the cuDNN of CUDA {cuda.version}, which an env needs. Keep one of the two."
                     )
-                yield CudnnPlan(
-                    wanted.version or "", cuda.version, Download("", None, '"cudnn"'), present=False
-                )
+                yield CudnnPlan(wanted.version or "", cuda.version, Download("", None, '"cudnn"'), present=False)
 
     def _msvc(self) -> MsvcPlan | None:
         compiling = [o for o in self.outcomes if o.best.cuda and (o.best.compiles or not o.best.picks)]
@@ -239,11 +226,7 @@ class _Planner:
             self.warnings.append(
                 f'The catalog has no MSVC {msvc.toolset}. Name the component that installs it in "components".'
             )
-        reason = (
-            reasons.NAMED
-            if self.stack.msvc
-            else f"{needing[0]} compiles; the newest that its toolkit accepts"
-        )
+        reason = reasons.NAMED if self.stack.msvc else f"{needing[0]} compiles; the newest that its toolkit accepts"
         self.choices.append(Choice("msvc", f"{msvc.toolset} ({msvc.product})", reason))
         return msvc
 
@@ -252,16 +235,16 @@ class _Planner:
         if wanted is None:
             return None
         version, entry = pick_installer("R", self.catalog.r, wanted, self.setting.windows)
-        self.choices.append(
-            Choice("r", version, reasons.NAMED if wanted.version else "the newest in the catalog")
-        )
+        self.choices.append(Choice("r", version, reasons.NAMED if wanted.version else "the newest in the catalog"))
+        if gone := [package.name for package in wanted.packages if not package.present]:
+            raise StackError(
+                f"wingpu does not remove R packages. Take {gone[0]} out of the stack, and use remove.packages()."
+            )
         mxnet = None
         if wanted.mxnet:
             files = [wanted.mxnet.package, *wanted.mxnet.archives]
             if len(files) < 2 or not all(file and file.source for file in files):
-                raise StackError(
-                    '"mxnet" needs the source of its R "package", and of the "archives" of its GPU build.'
-                )
+                raise StackError('"mxnet" needs the source of its R "package", and of the "archives" of its GPU build.')
             outcome = next(outcome for outcome in self.outcomes if outcome.wish.subject == MXNET)
             package, *archives = (self._download('that file of "mxnet"', None, file) for file in files)
             cudnn = self._cudnn(outcome, None)

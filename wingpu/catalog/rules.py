@@ -40,9 +40,7 @@ def conflicts(wish: Wish, candidate: Candidate, setting: Setting, catalog: Catal
     return list(dict.fromkeys(found))
 
 
-def choose_python(
-    wish: Wish, candidate: Candidate, setting: Setting, catalog: Catalog
-) -> tuple[str, list[Conflict]]:
+def choose_python(wish: Wish, candidate: Candidate, setting: Setting, catalog: Catalog) -> tuple[str, list[Conflict]]:
     """The newest Python with the least against it."""
     known = sorted(catalog.python, key=versions.numbers, reverse=True)
     options = [v for v in known if wish.python and v.startswith(f"{wish.python}.")] or [
@@ -71,16 +69,12 @@ def _broken(entry: Entry, key: str, text: str) -> Conflict:
     return Conflict(text)
 
 
-def _python(
-    python: str, newest: str, candidate: Candidate, setting: Setting, catalog: Catalog
-) -> Iterator[Conflict]:
+def _python(python: str, newest: str, candidate: Candidate, setting: Setting, catalog: Catalog) -> Iterator[Conflict]:
     entry = catalog.python.get(versions.minor(python))
     if entry:
         yield from _windows(f"Python {python}", entry, entry.windows, setting)
     elif versions.compare(python, newest) > 0:
-        yield Conflict(
-            f"Python {python} is newer than the catalog knows. Add it to a catalog file.", soft=True
-        )
+        yield Conflict(f"Python {python} is newer than the catalog knows. Add it to a catalog file.", soft=True)
     else:
         yield Conflict(f"Python {python} is older than any that wingpu supports.")
     for pick in candidate.picks:
@@ -91,9 +85,7 @@ def _python(
 
 def _windows(thing: str, entry: Entry, span: Span, setting: Setting) -> Iterator[Conflict]:
     if setting.windows and not within(versions.minor(setting.windows), span):
-        yield _broken(
-            entry, "windows", f"{thing} needs Windows {span[0]} or later, not Windows {setting.windows}."
-        )
+        yield _broken(entry, "windows", f"{thing} needs Windows {span[0]} or later, not Windows {setting.windows}.")
 
 
 def _cards(thing: str, entry: Entry, span: Span, setting: Setting) -> Iterator[Conflict]:
@@ -107,9 +99,7 @@ def _driver(thing: str, floor: str, setting: Setting) -> Iterator[Conflict]:
     if not setting.driver or versions.compare(setting.driver, floor) >= 0:
         return
     start = f"{thing} needs driver {floor} or later, and the driver is {setting.driver}."
-    stuck = [
-        card for card in setting.cards if card.last_driver and versions.compare(card.last_driver, floor) < 0
-    ]
+    stuck = [card for card in setting.cards if card.last_driver and versions.compare(card.last_driver, floor) < 0]
     if stuck:
         yield Conflict(
             f"{start} Drivers for the {stuck[0].name} end at {stuck[0].last_driver}, so it can never run it."
@@ -128,20 +118,14 @@ def _frameworks(wish: Wish, candidate: Candidate) -> Iterator[Conflict]:
                 soft=True,
             )
         if wish.backend and pick.build.backend and pick.build.backend != wish.backend:
-            yield Conflict(
-                f"{pick} runs on {pick.build.backend} here, and KERAS_BACKEND names {wish.backend}."
-            )
+            yield Conflict(f"{pick} runs on {pick.build.backend} here, and KERAS_BACKEND names {wish.backend}.")
         for name, span in pick.build.requires.items():
             other = by_name.get(name)
             if other is None or not within(other.version, span):
-                yield _broken(
-                    pick.build, "requires", f"{pick} needs {name} {show(span)}, not {other or 'none'}."
-                )
+                yield _broken(pick.build, "requires", f"{pick} needs {name} {show(span)}, not {other or 'none'}.")
 
 
-def _build(
-    wish: Wish, candidate: Candidate, pick: Pick, setting: Setting, catalog: Catalog
-) -> Iterator[Conflict]:
+def _build(wish: Wish, candidate: Candidate, pick: Pick, setting: Setting, catalog: Catalog) -> Iterator[Conflict]:
     build = pick.build
     yield from _windows(str(pick), build, build.windows, setting)
     if build.capability:
@@ -152,17 +136,13 @@ def _build(
     cuda = candidate.cuda if build.toolkit or candidate.cuda else wish.cuda and wish.cuda.version
     if build.cuda and cuda and (build.toolkit or not candidate.cuda) and not within(cuda, build.cuda):
         rivals = (
-            []
-            if wish.cuda
-            else [p for p in candidate.toolkit_users if p.build.cuda and within(cuda, p.build.cuda)]
+            [] if wish.cuda else [p for p in candidate.toolkit_users if p.build.cuda and within(cuda, p.build.cuda)]
         )
         because = f", which {rivals[0]} needs" if rivals else ""
         text = f"{pick} needs CUDA {show(build.cuda)}, not CUDA {cuda}{because}."
         yield Conflict(text, soft=True) if pick.is_newer else _broken(build, "cuda", text)
     if build.cudnn and candidate.cudnn and not within(candidate.cudnn.version, build.cudnn):
-        yield _broken(
-            build, "cudnn", f"{pick} needs cuDNN {show(build.cudnn)}, not cuDNN {candidate.cudnn.version}."
-        )
+        yield _broken(build, "cudnn", f"{pick} needs cuDNN {show(build.cudnn)}, not cuDNN {candidate.cudnn.version}.")
 
 
 def _toolkit(wish: Wish, candidate: Candidate, setting: Setting, catalog: Catalog) -> Iterator[Conflict]:
@@ -180,14 +160,8 @@ def _toolkit(wish: Wish, candidate: Candidate, setting: Setting, catalog: Catalo
     never = list(_cards(thing, entry, entry.capability, setting))
     yield from never or _driver(thing, entry.driver, setting)
     # A toolkit that no framework uses is there to compile with.
-    if (
-        setting.toolset
-        and (candidate.compiles or not candidate.picks)
-        and not within(setting.toolset, entry.msvc)
-    ):
-        yield _broken(
-            entry, "msvc", f"{thing} compiles with MSVC {show(entry.msvc)}, not MSVC {setting.toolset}."
-        )
+    if setting.toolset and (candidate.compiles or not candidate.picks) and not within(setting.toolset, entry.msvc):
+        yield _broken(entry, "msvc", f"{thing} compiles with MSVC {show(entry.msvc)}, not MSVC {setting.toolset}.")
 
 
 def _cudnn(candidate: Candidate, setting: Setting, catalog: Catalog) -> Iterator[Conflict]:

@@ -32,9 +32,7 @@ class Outcome:
 
 def search(wish: Wish, setting: Setting, hardware: Hardware | None, catalog: Catalog) -> Outcome:
     judged: list[tuple[Candidate, list[Conflict]]] = []
-    for _, alike in itertools.groupby(
-        sorted(combinations(wish, catalog), key=_newness, reverse=True), _newness
-    ):
+    for _, alike in itertools.groupby(sorted(combinations(wish, catalog), key=_newness, reverse=True), _newness):
         latest = [pair for picks in alike for pair in _judge(wish, picks, setting, catalog)]
         judged += latest
         if any(not found for _, found in latest):
@@ -50,10 +48,7 @@ def search(wish: Wish, setting: Setting, hardware: Hardware | None, catalog: Cat
 def _judge(
     wish: Wish, picks: tuple[Pick, ...], setting: Setting, catalog: Catalog
 ) -> list[tuple[Candidate, list[Conflict]]]:
-    return [
-        (candidate, conflicts(wish, candidate, setting, catalog))
-        for candidate in candidates(wish, picks, catalog)
-    ]
+    return [(candidate, conflicts(wish, candidate, setting, catalog)) for candidate in candidates(wish, picks, catalog)]
 
 
 def _newness(picks: tuple[Pick, ...]) -> tuple[int, list[tuple[int, ...]]]:
@@ -74,15 +69,10 @@ def _merit(
         sum((wish.env, pick.build.index) in installed.builds for pick in candidate.picks),
         candidate.cuda in installed.toolkits,
         not candidate.compiles,
-        all(
-            not setting.driver or versions.compare(setting.driver, f.full_driver or f.driver) >= 0
-            for f in facts
-        ),
+        all(not setting.driver or versions.compare(setting.driver, f.full_driver or f.driver) >= 0 for f in facts),
         [versions.numbers(cuda) for cuda in cudas],
         candidate.cudnn is not None
-        and any(
-            versions.matches(candidate.cudnn.version, p.build.tested_cudnn or "0") for p in candidate.picks
-        ),
+        and any(versions.matches(candidate.cudnn.version, p.build.tested_cudnn or "0") for p in candidate.picks),
         candidate.cudnn is not None
         and candidate.cudnn.entry is not None
         and "url" not in candidate.cudnn.entry.unconfirmed,
@@ -95,9 +85,7 @@ def refusal(outcome: Outcome, remedies: list[str]) -> str:
     alike = [found for _, found in outcome.others if weight(found)[0] <= least + 1][:4]
     lines = list(dict.fromkeys(conflict.text for found in alike for conflict in found if not conflict.soft))
     remedy = (
-        f"Nearest that works: {', or '.join(remedies)}."
-        if remedies
-        else "Nothing near it in the catalog works here."
+        f"Nearest that works: {', or '.join(remedies)}." if remedies else "Nothing near it in the catalog works here."
     )
     return "\n  ".join([f"{outcome.wish.subject} cannot work:", *lines[:8], remedy])
 
@@ -134,9 +122,7 @@ def _loosenings(wish: Wish) -> Iterator[tuple[list[str], Wish]]:
 
 def _suggest(wish: Wish, keys: list[str], loose: Wish, setting: Setting, catalog: Catalog) -> str | None:
     try:
-        judged = [
-            pair for picks in combinations(loose, catalog) for pair in _judge(loose, picks, setting, catalog)
-        ]
+        judged = [pair for picks in combinations(loose, catalog) for pair in _judge(loose, picks, setting, catalog)]
     except StackError:
         return None
     asked = {
@@ -153,14 +139,8 @@ def _suggest(wish: Wish, keys: list[str], loose: Wish, setting: Setting, catalog
             bundled = [pick.build.cuda[0] for pick in candidate.picks if pick.build.cuda]
             given["cuda"] = candidate.cuda or next(iter(bundled), "")
             given["cudnn"] = candidate.cudnn.version if candidate.cudnn else ""
-            changed = {
-                key: given[key]
-                for key in keys
-                if given[key] and versions.compare(given[key], asked[key] or "")
-            }
-            distance = sum(
-                abs(_position(value) - _position(asked[key] or "")) for key, value in changed.items()
-            )
+            changed = {key: given[key] for key in keys if given[key] and versions.compare(given[key], asked[key] or "")}
+            distance = sum(abs(_position(value) - _position(asked[key] or "")) for key, value in changed.items())
             options.append((weight(found), len(changed), distance, changed))
     if not options:
         return None

@@ -16,9 +16,7 @@ def toolset_options(wanted: Msvc | None, windows: str | None, catalog: Catalog) 
     """The toolsets that "msvc" could mean, newest first. A year stands for all of that product's."""
     version = wanted.version if wanted else None
     named = [
-        t
-        for t, entry in catalog.msvc.items()
-        if version in (None, entry.product) or versions.minor(version or "") == t
+        t for t, entry in catalog.msvc.items() if version in (None, entry.product) or versions.minor(version or "") == t
     ]
     if not named and version:
         if versions.numbers(version)[0] != 14:
@@ -39,16 +37,10 @@ def plan_msvc(
     toolset: str, wanted: Msvc | None, limits: Iterable[Span], catalog: Catalog, download: Downloader
 ) -> MsvcPlan:
     later = [known for known in catalog.msvc if versions.compare(known, toolset) >= 0]
-    entry = catalog.msvc[
-        min(later, key=versions.numbers) if later else max(catalog.msvc, key=versions.numbers)
-    ]
+    entry = catalog.msvc[min(later, key=versions.numbers) if later else max(catalog.msvc, key=versions.numbers)]
     accepts = (toolset, toolset)
     if not wanted or wanted.version in (None, entry.product):
-        tens = [
-            versions.numbers(t)[1] // 10
-            for t, other in catalog.msvc.items()
-            if other.product == entry.product
-        ]
+        tens = [versions.numbers(t)[1] // 10 for t, other in catalog.msvc.items() if other.product == entry.product]
         spans = [
             (f"14.{min(tens) * 10}", f"14.{max(tens) * 10 + 9}"),
             *(s for s in limits if versions.within(toolset, s)),
@@ -58,9 +50,7 @@ def plan_msvc(
             min((s[1] for s in spans), key=versions.numbers),
         )
     components = tuple(dict.fromkeys([*entry.components, *(wanted.components if wanted else ())]))
-    return MsvcPlan(
-        toolset, entry.product, download('"msvc"', entry, wanted), components, entry.include, accepts
-    )
+    return MsvcPlan(toolset, entry.product, download('"msvc"', entry, wanted), components, entry.include, accepts)
 
 
 def plan_conda(wanted: Conda, windows: str | None, catalog: Catalog, download: Downloader) -> CondaPlan:

@@ -10,6 +10,12 @@ from wingpu.text import printable
 
 # Each command's module loads only when it runs, so that --help stays quick.
 COMMANDS = {
+    "init": "Start a fleet project.",
+    "survey": "List what the hosts have, and check the connections.",
+    "plan": "Resolve stacks for some hardware, offline.",
+    "drift": "Report how the hosts differ from their stacks.",
+    "lock": "Pin every conda and pip package.",
+    "mirror": "Fetch everything, for hosts with no internet.",
     "sandbox": "Run local test hosts.",
 }
 

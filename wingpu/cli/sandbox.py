@@ -8,15 +8,11 @@ import click
 from wingpu.errors import WingpuError
 
 if sys.platform != "linux":
-    raise WingpuError(
-        "The sandbox needs x86-64 Linux with Wine. On Windows, WSL 2 with Debian or Ubuntu serves."
-    )
+    raise WingpuError("The sandbox needs x86-64 Linux with Wine. On Windows, WSL 2 with Debian or Ubuntu serves.")
 try:
     from wingpu.sandbox import lab
 except ImportError as error:
-    raise WingpuError(
-        f'The sandbox needs {error.name}. In the wingpu folder, run: pip install ".[sandbox]"'
-    ) from None
+    raise WingpuError(f'The sandbox needs {error.name}. In the wingpu folder, run: pip install ".[sandbox]"') from None
 
 
 @click.group()

@@ -1,0 +1,1 @@
+"""The machinery that operations share: plan, compare, change, and read again."""

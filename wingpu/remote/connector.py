@@ -1,28 +1,25 @@
-"""The `@winrm` connector."""
+"""What `@winrm` and `@winlocal` have in common."""
 
+import abc
 import io
 import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any, Unpack, cast
 
 from pyinfra import logger
-from pyinfra.api import Host, State, StringCommand
+from pyinfra.api import Host, StringCommand
 from pyinfra.api.arguments import ConnectorArguments
-from pyinfra.api.exceptions import ConnectError, InventoryError
+from pyinfra.api.exceptions import ConnectError
 from pyinfra.connectors.base import BaseConnector
 from pyinfra.connectors.util import CommandOutput, OutputLine
 
 from wingpu.errors import HostError
-from wingpu.remote import fleet, transfer
-from wingpu.remote.credentials import find_password
+from wingpu.remote import transfer
 from wingpu.remote.machine import Machine
 from wingpu.remote.session import Request, Session
-from wingpu.remote.settings import read_settings
-from wingpu.remote.winrm import WinRMChannel
 from wingpu.text import printable
 
 _OTHER_USER = ("_sudo", "_su_user", "_doas")
@@ -36,27 +33,18 @@ class ScriptCommand(StringCommand):
         self.request = Request(script, arguments)
 
 
-class WinRMConnector(BaseConnector):
-    """Runs PowerShell on a Windows host over encrypted WinRM: `@winrm/gpu01`."""
+class PowerShellConnector(BaseConnector):
+    """Shell commands are PowerShell, and all of them go through one session."""
 
     handles_execution = True
     machine: Machine | None = None
 
-    def __init__(self, state: State, host: Host) -> None:
-        super().__init__(state, host)
-        fleet.prepare(state)
-
-    @staticmethod
-    def make_names_data(name: str | None) -> Iterator[tuple[str, dict[str, Any], list[str]]]:
-        if not name:
-            raise InventoryError("@winrm needs a host name, as in @winrm/gpu01")
-        yield name, {}, []
+    @abc.abstractmethod
+    def open_session(self) -> Session: ...
 
     def connect(self) -> None:
         try:
-            settings = read_settings(self.host.name, self.host.data.dict())
-            session = Session(WinRMChannel(settings, find_password(settings)), settings.mode)
-            session.open()
+            session = self.open_session()
         except HostError as error:
             raise ConnectError(printable(str(error))) from None
         self.machine = Machine(self.host.name, session, self._say)
@@ -77,6 +65,7 @@ class WinRMConnector(BaseConnector):
             command = StringCommand(command)
         if print_input:
             self._say(f">>> {command}")
+        code: int | None
         try:
             if isinstance(command, ScriptCommand):
                 value = machine_of(self.host).session.call(command.request).value
@@ -88,7 +77,7 @@ class WinRMConnector(BaseConnector):
         if print_output:
             for line in lines:
                 self._say(line.line)
-        return code in (arguments.get("_success_exit_codes") or [0]), CommandOutput(lines)
+        return code in list(arguments.get("_success_exit_codes") or [0]), CommandOutput(lines)
 
     def put_file(
         self,
@@ -131,36 +120,27 @@ class WinRMConnector(BaseConnector):
                     arrived.replace(str(filename_or_io))
                 else:
                     is_text = isinstance(filename_or_io, io.TextIOBase)
-                    with (
-                        arrived.open(encoding="utf-8", newline="") if is_text else arrived.open("rb") as copy
-                    ):
+                    with arrived.open(encoding="utf-8", newline="") if is_text else arrived.open("rb") as copy:
                         shutil.copyfileobj(cast(IO[Any], copy), cast(IO[Any], filename_or_io))
         except (HostError, UnicodeError) as error:
             logger.error("%s%s", self.host.print_prefix, printable(str(error)))
             return False
         return True
 
-    def _run_powershell(
-        self, script: str, arguments: ConnectorArguments
-    ) -> tuple[int | None, list[OutputLine]]:
+    def _run_powershell(self, script: str, arguments: ConnectorArguments) -> tuple[int | None, list[OutputLine]]:
         if named := [key for key in _OTHER_USER if arguments.get(key)]:
             raise HostError(f"{named[0]} has no meaning on Windows. Set winrm_username instead.")
         stdin: Any = arguments.get("_stdin") or []
         stdin = stdin.read() if hasattr(stdin, "read") else stdin
-        seconds = arguments.get("_timeout") or 0
-        values = {
-            "text": script,
-            "stdin": stdin.splitlines() if isinstance(stdin, str) else list(stdin),
-            "directory": arguments.get("_chdir"),
-            "variables": [{"name": k, "value": str(v)} for k, v in (arguments.get("_env") or {}).items()],
-            "seconds": seconds,
-        }
-        machine = machine_of(self.host)
-        machine.forget()
-        patience = seconds + 60 if seconds else float("inf")
-        result = machine.session.call(Request("exec", values, seconds=patience, repeatable=False)).value
-        lines = [OutputLine(name, line) for name in ("stdout", "stderr") for line in result[name]]
-        return result["exit_code"], lines
+        result = machine_of(self.host).run_powershell(
+            script,
+            stdin=stdin.splitlines() if isinstance(stdin, str) else list(stdin),
+            directory=arguments.get("_chdir"),
+            variables={name: _raw(value) for name, value in (arguments.get("_env") or {}).items()},
+            seconds=arguments.get("_timeout") or 0,
+        )
+        lines = [OutputLine("stdout", line) for line in result.stdout]
+        return result.exit_code, lines + [OutputLine("stderr", line) for line in result.stderr]
 
     def _say(self, text: str) -> None:
         for line in printable(text).split("\n"):
@@ -170,7 +150,7 @@ class WinRMConnector(BaseConnector):
 def machine_of(host: Host) -> Machine:
     """The connected machine behind a pyinfra host."""
     connector = host.connector
-    if not isinstance(connector, WinRMConnector):
+    if not isinstance(connector, PowerShellConnector):
         raise HostError(
             f"This host uses the connector {type(connector).__module__}, not wingpu's. Name it "
             f'"@winrm/{host.name}" in the inventory, and uninstall pyinfra-windows, which also claims @winrm.'
@@ -183,6 +163,10 @@ def machine_of(host: Host) -> Machine:
     if connector.machine is None:
         raise HostError("The connection to this host is closed.")
     return connector.machine
+
+
+def _raw(value: Any) -> str:
+    return StringCommand(value).get_raw_value()
 
 
 def _own_reader(stream: Any) -> IO[Any]:

@@ -12,6 +12,12 @@ from wingpu.remote.settings import Settings
 
 VARIABLE = "WINGPU_PASSWORD"
 KEYRING_SERVICE = "wingpu"
+_may_prompt = True
+
+
+def forbid_prompts() -> None:
+    global _may_prompt
+    _may_prompt = False
 
 
 def find_password(settings: Settings) -> SecretStr | None:
@@ -44,6 +50,6 @@ def _stored_or_typed(username: str) -> str | None:
         password = keyring.get_password(KEYRING_SERVICE, username)
     except keyring.errors.KeyringError:
         password = None
-    if not password and sys.stdin.isatty():
+    if not password and _may_prompt and sys.stdin.isatty():
         password = getpass.getpass(f"WinRM password for {username}: ")
     return password

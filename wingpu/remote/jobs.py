@@ -29,6 +29,7 @@ class Program:
     """A program and its arguments. It starts with the environment that the registry holds now."""
 
     path: str
+    # {work} stands for the job's own folder. Logs written there, or in its `log`, join the job's.
     arguments: Sequence[str] = ()
     # Ends the command line unquoted, as NSIS wants its /D=.
     last_argument: str = ""
@@ -59,6 +60,8 @@ class Job:
     success_codes: Sequence[int] = (0,)
     # Stays among the host's unfinished marks until the job succeeds, so half an install is known as such.
     mark: str | None = None
+    # For each exit code that asks for a reboot, the name and text of a note that lasts until then.
+    boot_notes: Mapping[int, tuple[str, str]] = field(default_factory=dict)
 
 
 class Result(BaseModel):
@@ -74,11 +77,18 @@ class Result(BaseModel):
         return last_lines(self.log)
 
 
+class JobError(HostError):
+    def __init__(self, text: str, result: Result) -> None:
+        super().__init__(text)
+        self.result = result
+
+
 def run(machine: Machine, job: Job) -> Result:
     """Run a job to its end. Raises, with the end of the log, unless it succeeds."""
     job_id = uuid.uuid4().hex[:12]
     work = job.work
     scripts = [work.name] if isinstance(work, Script) else []
+    notes = [{"code": code, "name": name, "value": value} for code, (name, value) in job.boot_notes.items()]
     machine.change(
         "job_start",
         id=job_id,
@@ -87,21 +97,29 @@ def run(machine: Machine, job: Job) -> Result:
         supervisor=library.standalone("job_supervisor", *scripts) + library.source("job_supervisor"),
         files=_pairs(work.files if isinstance(work, Program) else {}),
         job=json.dumps(
-            {"seconds": job.seconds, "successCodes": job.success_codes, "mark": job.mark, **_describe(work)}
+            {
+                "seconds": job.seconds,
+                "successCodes": job.success_codes,
+                "mark": job.mark,
+                "bootNotes": notes,
+                **_describe(work),
+            }
         ),
     )
     result = wait(machine, job_id, job.title)
     if result.stuck:
-        raise HostError(
+        raise JobError(
             f"{job.title} did not finish in {job.seconds:g} s, so it was ended: {', '.join(result.stuck)}. "
-            f"It may have waited for a click. Its log, in {result.folder}, ends:\n{result.log_end}"
+            f"It may have waited for a click. Its log, in {result.folder}, ends:\n{result.log_end}",
+            result,
         )
     if result.error:
-        raise HostError(f"{job.title} failed: {result.error}")
+        raise JobError(f"{job.title} failed: {result.error}", result)
     if result.exit_code not in job.success_codes:
-        raise HostError(
+        raise JobError(
             f"{job.title} failed with exit code {result.exit_code}. "
-            f"Its log, in {result.folder}, ends:\n{result.log_end}"
+            f"Its log, in {result.folder}, ends:\n{result.log_end}",
+            result,
         )
     return result
 

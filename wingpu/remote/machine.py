@@ -7,7 +7,7 @@ import json
 import os
 import socket
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -31,6 +31,13 @@ class Query(Generic[T]):
         return json.dumps([self.request.script, self.request.arguments])
 
 
+@dataclass(frozen=True)
+class Ran:
+    exit_code: int
+    stdout: list[str]
+    stderr: list[str]
+
+
 class Machine:
     """Remembers what it read until something changes, and locks the host at the first change."""
 
@@ -38,7 +45,6 @@ class Machine:
         self.name = name
         self.session = session
         self.say = say
-        self.reboot_reasons: list[str] = []
         self._answers: dict[str, Reply] = {}
         self._locked = False
         self._lock: dict[str, object] = {
@@ -65,6 +71,22 @@ class Machine:
 
     def forget(self) -> None:
         self._answers.clear()
+
+    def run_powershell(
+        self,
+        text: str,
+        *,
+        stdin: Sequence[str] = (),
+        directory: str | None = None,
+        variables: Mapping[str, str] | None = None,
+        seconds: int = 0,
+    ) -> Ran:
+        """Run a user's own command. It may do anything, so it is never sent twice."""
+        self.forget()
+        pairs = [{"name": name, "value": str(value)} for name, value in (variables or {}).items()]
+        values = {"text": text, "stdin": stdin, "directory": directory, "variables": pairs, "seconds": seconds}
+        patience = seconds + 60 if seconds else float("inf")
+        return Ran(**self.session.call(Request("exec", values, seconds=patience, repeatable=False)).value)
 
     def change(self, script: str, payload: bytes = b"", /, **arguments: object) -> Any:
         return self.call_locked(Request(script, arguments, payload)).value

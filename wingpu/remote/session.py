@@ -168,8 +168,7 @@ def _decode(line: bytes, id_: int) -> Reply | None:
     if TOO_OLD_MARK in line[:40]:
         version = line.partition(TOO_OLD_MARK)[2].strip().decode(errors="replace")
         raise HostError(
-            f"The host has PowerShell {version}, and wingpu needs 5.1. "
-            "Install Windows Management Framework 5.1 there."
+            f"The host has PowerShell {version}, and wingpu needs 5.1. Install Windows Management Framework 5.1 there."
         )
     if not line.startswith(REPLY_MARK):
         return None

@@ -2,7 +2,9 @@
 
 import contextlib
 import time
+import warnings
 from collections.abc import Iterator
+from typing import Any
 from xml.etree.ElementTree import ParseError
 
 import requests
@@ -21,7 +23,12 @@ OPERATION_SECONDS = 20
 IDLE_SECONDS = 60
 # A shell faults after 1,500 commands.
 COMMANDS_PER_SHELL = 1000
+KNOCK_SECONDS = 5
 ACCESS_DENIED = 5
+
+
+class RejectedError(HostError):
+    """The host refused the credentials. Trying again could lock the account."""
 
 
 class WinRMChannel:
@@ -34,15 +41,37 @@ class WinRMChannel:
         self._command = ""
         self._commands = 0
 
+    def knock(self) -> None:
+        """Find out, in seconds and without credentials, whether anything answers."""
+        settings = self._settings
+        trust = (str(settings.ca_bundle) if settings.ca_bundle else True) if settings.verify_tls else False
+        try:
+            with requests.Session() as session, warnings.catch_warnings(action="ignore"):
+                no_proxy: Any = {"no_proxy": "*", "http": None, "https": None, "all": None}
+                session.post(
+                    settings.endpoint,
+                    timeout=KNOCK_SECONDS,
+                    verify=trust,
+                    proxies=no_proxy,
+                    auth=lambda request: request,
+                    allow_redirects=False,
+                )
+        except (requests.RequestException, OSError, ValueError) as error:
+            raise explain(error, settings) from None
+
+    def open_shell(self) -> None:
+        if not self._shell:
+            with self._request() as protocol:
+                self._shell = protocol.open_shell(codepage=65001, idle_timeout="PT7200S")
+
     def start(self, program: str, arguments: list[str]) -> None:
         if self._commands >= COMMANDS_PER_SHELL:
             self.close()
+        self.open_shell()
         with self._request() as protocol:
             if self._command:
                 protocol.cleanup_command(self._shell, self._command)
                 self._command = ""
-            if not self._shell:
-                self._shell = protocol.open_shell(codepage=65001, idle_timeout="PT7200S")
             self._command = protocol.run_command(
                 self._shell, program, arguments, console_mode_stdin=False, skip_cmd_shell=True
             )
@@ -52,9 +81,7 @@ class WinRMChannel:
         for start in range(0, len(data), SEND_BYTES):
             stop = start + SEND_BYTES
             with self._request() as protocol:
-                protocol.send_command_input(
-                    self._shell, self._command, data[start:stop], end=end and stop >= len(data)
-                )
+                protocol.send_command_input(self._shell, self._command, data[start:stop], end=end and stop >= len(data))
 
     def receive(self) -> Output:
         with self._request() as protocol:
@@ -111,7 +138,7 @@ def explain(error: Exception, settings: Settings) -> HostError:
     """Turn whatever pywinrm, requests or an authentication library raised into a cause and a remedy."""
     address, text = settings.address, str(error)
     if isinstance(error, exceptions.AuthenticationError):
-        return HostError(
+        return RejectedError(
             f'{address} rejected the credentials of "{settings.username}". Check the user name and '
             f"password, and that the host allows {settings.transport} logons."
         )

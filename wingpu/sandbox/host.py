@@ -45,9 +45,7 @@ class SandboxHost:
         self._stopping = threading.Event()
         self._watcher = threading.Thread(target=self._watch, daemon=True)
 
-    def listen(
-        self, address: str, port: int, users_file: Path, certificate: Path | None = None
-    ) -> WinRMServer:
+    def listen(self, address: str, port: int, users_file: Path, certificate: Path | None = None) -> WinRMServer:
         server = WinRMServer(address, port, self.shells, users_file, certificate)
         server.start()
         self.servers.append(server)
@@ -100,9 +98,7 @@ class SandboxHost:
         """What the stand-ins were asked to do."""
         path = self.prefix.path(rf"{TOOLS}\journal.jsonl")
         entries = map(json.loads, path.read_text().splitlines() if path.exists() else [])
-        return [
-            entry for entry in entries if entry["program"] == program_name and event in (None, entry["event"])
-        ]
+        return [entry for entry in entries if entry["program"] == program_name and event in (None, entry["event"])]
 
     def _start(self, command_line: str) -> Process:
         with self._power:
@@ -118,17 +114,13 @@ class SandboxHost:
 
     def _set_up(self) -> None:
         specification = self.specification
-        gpus = [
-            dict(zip(("name", "pci", "capability"), GPUS[name], strict=True)) for name in specification.gpus
-        ]
+        gpus = [dict(zip(("name", "pci", "capability"), GPUS[name], strict=True)) for name in specification.gpus]
         for index, gpu in enumerate(gpus):
             self.configure(f"gpu{index}", **gpu)
         files = {f"system32/{name}.exe": program(name) for name in ("schtasks", "shutdown")}
         if specification.driver:
             files["driver/driver.exe"] = installers.driver(specification.driver)
-        factory = program(
-            "factory", files, gpus=gpus, driver=specification.driver, people=specification.people
-        )
+        factory = program("factory", files, gpus=gpus, driver=specification.driver, people=specification.people)
         self.prefix.path(rf"{TOOLS}\factory.exe").write_bytes(factory)
         self.prefix.boot()
         self.prefix.wine("wine", "winecfg", "-v", f"win{specification.windows}")

@@ -23,9 +23,7 @@ def _tensorflow_imports() -> dict[str, list[str]]:
 def driver(version: str) -> bytes:
     hardware = source("c/gpu.h")
     files = {
-        "library/nvcuda.dll": library(
-            {}, _tensorflow_imports()["nvcuda.dll"], hardware + source("c/nvcuda.c")
-        ),
+        "library/nvcuda.dll": library({}, _tensorflow_imports()["nvcuda.dll"], hardware + source("c/nvcuda.c")),
         "smi/nvidia-smi.exe": cache.compile_c(hardware + source("c/nvidia_smi.c")),
     }
     return program("driver_setup", files, version=version)
@@ -36,7 +34,9 @@ def cuda(version: str) -> bytes:
     tag = f"{major}{minor}" if major < 11 else "110" if major == 11 else str(major)
     dlls = "bin/x64" if major >= 13 else "bin"
     compiler = "compiler" if (major, minor) < (9, 1) else "nvcc"
-    runtime = f"__declspec(dllexport) int cudaRuntimeGetVersion(int *v) {{ *v = {major * 1000 + minor * 10}; return 0; }}"
+    runtime = (
+        f"__declspec(dllexport) int cudaRuntimeGetVersion(int *v) {{ *v = {major * 1000 + minor * 10}; return 0; }}"
+    )
     files: dict[str, bytes | str] = {
         f"{compiler}/bin/nvcc.exe": program("compiler", banner=f"Cuda compilation tools, release {version}"),
         f"cudart/{dlls}/cudart64_{tag}.dll": library({}, ["cudaGetDeviceCount"], runtime),
@@ -59,9 +59,7 @@ def cuda(version: str) -> bytes:
         "12.0": ["nvjitlink"],
         "13.0": ["crt", "nvvm"],
     }
-    components += [
-        name for first, names in later.items() if versions.compare(version, first) >= 0 for name in names
-    ]
+    components += [name for first, names in later.items() if versions.compare(version, first) >= 0 for name in names]
     return program("cuda_setup", files, version=version, components=components, bundled_driver="376.51")
 
 
@@ -93,15 +91,15 @@ def cudnn_files(version: str) -> Files:
 
 def cudnn(version: str, file_name: str) -> bytes:
     top = "cuda" if versions.compare(version, "8.3") < 0 else file_name.removesuffix(".zip")
-    return zipped(
-        {f"{top}/{name}": data for name, data in {**cudnn_files(version), "LICENSE": "stand-in"}.items()}
-    )
+    return zipped({f"{top}/{name}": data for name, data in {**cudnn_files(version), "LICENSE": "stand-in"}.items()})
 
 
 def conda(distribution: str, version: str) -> bytes:
     title = f"{distribution.capitalize()}3"
     channel = "conda-forge" if distribution == "miniforge" else "defaults"
-    files = {f"root/Uninstall-{title}.exe": "stand-in", "root/.condarc": f"channels:\n  - {channel}\n"}
+    # conda's check of each extracted file takes a minute under Wine.
+    settings = f"channels:\n  - {channel}\nsafety_checks: disabled\n"
+    files = {f"root/Uninstall-{title}.exe": "stand-in", "root/.condarc": settings}
     if distribution != "miniforge":
         packages = "root/Lib/site-packages"
         files[f"{packages}/conda_terms.py"] = source("programs/conda_terms.py")
@@ -134,23 +132,21 @@ def r_package(name: str, version: str, files: Files | None = None) -> bytes:
 def mxnet() -> dict[str, bytes]:
     """The CPU package, and the two archives of the GPU build."""
     gpu_code = "__declspec(dllexport) int StandInHasCuda(void) { return cudnnGetVersion() > 0; }"
-    base = {
+    base: Files = {
         "3rdparty/openblas/bin/libopenblas.dll": library({"openblas": 1}),
         "3rdparty/vc14/redist/x64/vcomp140.dll": library({"openmp": 1}),
         "3rdparty/openblas/readme.txt": "stand-in",
         "include/mxnet/base.h": "/* of the base package */",
         "lib/libmxnet.dll": library({"StandInHasCuda": 0, "base": 1}),
     }
-    dated = {
+    dated: Files = {
         "include/mxnet/base.h": "/* of the GPU build */",
         "nnvm/include/nnvm/op.h": "/* of the GPU build */",
         "lib/libmxnet.dll": importer("cudnn64_5.dll", "cudnnGetVersion", gpu_code),
         "lib/libmxnet.lib": "stand-in",
     }
     return {
-        "mxnet_0.9.4.zip": r_package(
-            "mxnet", "0.9.4", {"libs/x64/libmxnet.dll": library({"StandInHasCuda": 0})}
-        ),
+        "mxnet_0.9.4.zip": r_package("mxnet", "0.9.4", {"libs/x64/libmxnet.dll": library({"StandInHasCuda": 0})}),
         "prebuildbase_win10_x64_vc14.7z": seven_zipped(base),
         "20170301_mxnet_x64_vc14_gpu.7z": seven_zipped(dated),
     }

@@ -61,14 +61,10 @@ class Lab:
         (self.folder / "files").symlink_to(mirror / "files")
         with (self.folder / "log").open("w") as log:
             command = [sys.executable, "-m", __name__, str(self.folder.parent), address]
-            child = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
-            )
+            child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
         while not self.server():
             if child.poll() is not None:
-                raise SandboxError(
-                    f"The sandbox did not start:\n{last_lines((self.folder / 'log').read_text(), 3)}"
-                )
+                raise SandboxError(f"The sandbox did not start:\n{last_lines((self.folder / 'log').read_text(), 3)}")
             time.sleep(0.1)
 
     def down(self) -> None:
@@ -92,14 +88,10 @@ class Lab:
     def serve(self, address: str) -> None:
         stopping = threading.Event()
         signal.signal(signal.SIGTERM, lambda *_: stopping.set())
-        mirror = LoopbackServer(
-            address, MIRROR_PORT, functools.partial(MirrorHandler, folder=mirror_folder())
-        )
+        mirror = LoopbackServer(address, MIRROR_PORT, functools.partial(MirrorHandler, folder=mirror_folder()))
         mirror.start()
         identity = Identity(self.folder, address)
-        hosts = [
-            SandboxHost(self.folder / "hosts" / name, specification) for name, specification in HOSTS.items()
-        ]
+        hosts = [SandboxHost(self.folder / "hosts" / name, specification) for name, specification in HOSTS.items()]
         try:
             for index, host in enumerate(hosts):
                 host.listen(address, FIRST_PORT + index, identity.users_file)

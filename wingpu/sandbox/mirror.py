@@ -72,9 +72,7 @@ def _installers() -> Iterator[tuple[str, Installer, bytes]]:
     for version, driver in catalog.driver.items():
         yield f'driver."{version}"', driver, installers.driver(version)
     for toolset, msvc in catalog.msvc.items():
-        newest = max(
-            (t for t, other in catalog.msvc.items() if other.product == msvc.product), key=versions.numbers
-        )
+        newest = max((t for t, other in catalog.msvc.items() if other.product == msvc.product), key=versions.numbers)
         yield f'msvc."{toolset}"', msvc, installers.msvc(msvc.product, newest)
     for distribution, entries in catalog.conda.items():
         for version, conda in entries.items():

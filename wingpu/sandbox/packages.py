@@ -51,9 +51,7 @@ def tarred(files: Files, compression: str) -> bytes:
     return buffer.getvalue()
 
 
-def conda_package(
-    name: str, version: str, build: str, depends: Sequence[str], files: Files
-) -> dict[str, bytes]:
+def conda_package(name: str, version: str, build: str, depends: Sequence[str], files: Files) -> dict[str, bytes]:
     index = {
         "name": name,
         "version": version,
@@ -91,9 +89,7 @@ def wheel(name: str, version: str, files: Files, requires: Sequence[str] = ()) -
 
 
 def pygpu() -> dict[str, bytes]:
-    return conda_package(
-        "pygpu", "0.7.6", "py36_0", ["python >=3.6,<3.7"], {"Lib/site-packages/pygpu/__init__.py": ""}
-    )
+    return conda_package("pygpu", "0.7.6", "py36_0", ["python >=3.6,<3.7"], {"Lib/site-packages/pygpu/__init__.py": ""})
 
 
 def libpython(python_package: Path) -> dict[str, bytes]:
@@ -104,9 +100,7 @@ def libpython(python_package: Path) -> dict[str, bytes]:
         exports = pefile.PE(data=dll.read()).DIRECTORY_ENTRY_EXPORT.symbols
     with tempfile.TemporaryDirectory() as scratch:
         names, archive_path = Path(scratch, "python.def"), Path(scratch, "python.a")
-        names.write_text(
-            "\n".join(["LIBRARY python36.dll", "EXPORTS", *(symbol.name.decode() for symbol in exports)])
-        )
+        names.write_text("\n".join(["LIBRARY python36.dll", "EXPORTS", *(symbol.name.decode() for symbol in exports)]))
         cache.run(["x86_64-w64-mingw32-dlltool", "-d", names, "-l", archive_path, "-t", Path(scratch, "t")])
         files = {"libs/libpython36.dll.a": archive_path.read_bytes()}
     return conda_package("libpython", "2.1", "py36_0", ["python >=3.6,<3.7"], files)
@@ -114,7 +108,7 @@ def libpython(python_package: Path) -> dict[str, bytes]:
 
 def for_python_35(wheels: Path) -> dict[str, bytes]:
     """The real pip, setuptools and wheel as conda packages, and a Jupyter whose kernel prints its environment."""
-    packages = {}
+    packages: dict[str, bytes] = {}
     python = "python >=3.5,<3.6"
     for name, depends in (("setuptools", []), ("wheel", []), ("pip", ["setuptools", "wheel"])):
         path = next(wheels.glob(f"{name}-*.whl"))

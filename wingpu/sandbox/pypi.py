@@ -19,9 +19,7 @@ def downloaded(python: str) -> Path:
 
 def download(python: str, requirements: Sequence[str]) -> Path:
     def build(folder: Path) -> None:
-        cache.say(
-            f"downloading {', '.join(requirements[:3])}{'...' * (len(requirements) > 3)} for Python {python}"
-        )
+        cache.say(f"downloading {', '.join(requirements[:3])}{'...' * (len(requirements) > 3)} for Python {python}")
         target = ["--platform", "win_amd64", "--python-version", python, "--implementation", "cp"]
         command = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--dest", str(folder)]
         cache.run([*command, *target, *requirements], PIP_CONSTRAINT="")

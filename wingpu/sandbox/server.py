@@ -29,7 +29,7 @@ MAX_BODY_BYTES = 8 * 2**20
 _ntlm_users = threading.Lock()
 
 
-class DropConnection(Exception):  # noqa: N818
+class DropConnection(Exception):
     """Raised by a test's hook: the TCP connection closes with no reply."""
 
 
@@ -152,9 +152,7 @@ class _Handler(BaseHTTPRequestHandler):
         (signature_length,) = struct.unpack_from("<i", rest)
         stated = re.search(rb"Length=(\d+)", head)
         start = 4 + signature_length
-        return bytes(
-            self._ntlm.unwrap_winrm(rest[4:start], rest[start : start + int(stated[1] if stated else 0)])
-        )
+        return bytes(self._ntlm.unwrap_winrm(rest[4:start], rest[start : start + int(stated[1] if stated else 0)]))
 
     def _seal(self, message: bytes) -> bytes:
         signature, data, _ = self._ntlm.wrap_winrm(message)

@@ -46,9 +46,7 @@ class Command:
         self._exit_code: int | None = None
         self._input: queue.Queue[bytes | None] = queue.Queue()
         for name in self._output:
-            threading.Thread(
-                target=self._collect, args=(name, getattr(process.popen, name)), daemon=True
-            ).start()
+            threading.Thread(target=self._collect, args=(name, getattr(process.popen, name)), daemon=True).start()
         threading.Thread(target=self._feed, daemon=True).start()
 
     def send(self, data: bytes, end: bool) -> None:
@@ -58,9 +56,7 @@ class Command:
 
     def receive(self, seconds: float) -> tuple[dict[str, bytes], int | None]:
         with self._changed:
-            if not self._changed.wait_for(
-                lambda: any(self._output.values()) or not self._open_streams, seconds
-            ):
+            if not self._changed.wait_for(lambda: any(self._output.values()) or not self._open_streams, seconds):
                 raise FaultError(TIMED_OUT, "The operation did not complete within OperationTimeout.")
             taken = {name: bytes(data[: OUTPUT_BYTES // 2]) for name, data in self._output.items()}
             for data in self._output.values():
@@ -163,9 +159,7 @@ class Shells:
 
     def _command(self, commands: dict[str, Command | None], message: ElementTree.Element) -> str:
         if len(commands) >= COMMANDS_PER_SHELL:
-            raise FaultError(
-                TOO_MANY_COMMANDS, "The maximum number of operations for this user was exceeded."
-            )
+            raise FaultError(TOO_MANY_COMMANDS, "The maximum number of operations for this user was exceeded.")
         words = [message.findtext(".//{*}Command") or ""]
         line = " ".join(words + [item.text or "" for item in message.findall(".//{*}Arguments")])
         direct = (message.findtext(".//{*}Option[@Name='WINRS_SKIP_CMD_SHELL']") or "").upper() == "TRUE"
@@ -190,8 +184,7 @@ def _received(command_id: str, streams: dict[str, bytes], exit_code: int | None)
     state = "Running" if exit_code is None else "Done"
     code = "" if exit_code is None else f"<rsp:ExitCode>{exit_code}</rsp:ExitCode>"
     parts.append(
-        f'<rsp:CommandState CommandId="{command_id}" State="{_SHELL}/CommandState/{state}">'
-        f"{code}</rsp:CommandState>"
+        f'<rsp:CommandState CommandId="{command_id}" State="{_SHELL}/CommandState/{state}">{code}</rsp:CommandState>'
     )
     return f"<rsp:ReceiveResponse>{''.join(parts)}</rsp:ReceiveResponse>"
 

@@ -37,10 +37,7 @@ def program(name: str, files: Files | None = None, **config: object) -> bytes:
 def library(returns: Mapping[str, int], failing: Iterable[str] = (), code: str = "", *flags: str) -> bytes:
     """A DLL whose functions return fixed numbers. Those in `failing` return CUDA's "no device"."""
     functions = {name: 100 for name in failing if not re.search(rf"\b{name}\(", code)} | dict(returns)
-    lines = [
-        f"__declspec(dllexport) long long {name}(void) {{ return {value}; }}"
-        for name, value in functions.items()
-    ]
+    lines = [f"__declspec(dllexport) long long {name}(void) {{ return {value}; }}" for name, value in functions.items()]
     return cache.compile_c("\n".join([code, *lines, ""]), "-shared", *flags)
 
 

@@ -10,7 +10,10 @@ from wingpu.sandbox.cache import SandboxError
 from wingpu.text import last_lines
 
 # Python 3.12 crashes in Wine's WMI, and libmamba needs Microsoft's C runtime.
-_OVERRIDES = "mshtml=;winedbg.exe=d;wbemprox=d;winemenubuilder.exe=d;ucrtbase=n,b;powershell.exe=n"
+_OVERRIDES = (
+    "mshtml=;winedbg.exe=d;wbemprox=d;winemenubuilder.exe=d;ucrtbase=n,b;"
+    "powershell.exe,schtasks.exe,shutdown.exe=n;rundll32.exe=n,b"
+)
 TOOLS = r"C:\sandbox"
 PYTHON = rf"{TOOLS}\conda\python.exe"
 
@@ -34,9 +37,7 @@ class Prefix:
         """Run one of Wine's own tools. Its services inherit the streams, so none may be a pipe."""
         null = subprocess.DEVNULL
         environment = self._environment() | {"WINEDLLOVERRIDES": _OVERRIDES + overrides}
-        subprocess.run(
-            command, env=environment, cwd=self.folder, stdin=null, stdout=null, stderr=null, timeout=600
-        )
+        subprocess.run(command, env=environment, cwd=self.folder, stdin=null, stdout=null, stderr=null, timeout=600)
 
     def boot(self) -> None:
         with self._booting:

@@ -48,9 +48,7 @@ def merge(layers: Sequence[Layer]) -> Stack:
 def _merge(given: list[_Given], path: tuple[str, ...]) -> Any:
     top = given[-1]
     # What a higher layer gives in another shape, or from another origin, replaces the lower outright.
-    given = [
-        item for item in given if item.layer.rank == top.layer.rank or not _replaces(top.value, item.value)
-    ]
+    given = [item for item in given if item.layer.rank == top.layer.rank or not _replaces(top.value, item.value)]
     if all(_is_table(item.value) for item in given) and len(path) < 32:
         return _merge_tables(given, path)
     if all(isinstance(item.value, list) for item in given):
@@ -75,9 +73,7 @@ def _merge_tables(given: list[_Given], path: tuple[str, ...]) -> dict[Any, Any]:
     for item in given:
         table = item.value
         if isinstance(table, BaseModel):
-            table = {
-                key: getattr(table, key) for key in type(table).model_fields if key in table.model_fields_set
-            }
+            table = {key: getattr(table, key) for key in type(table).model_fields if key in table.model_fields_set}
         for key, value in table.items():
             column = columns.setdefault(key.upper() if ignores_case else key, (key, []))
             column[1].append(_Given(item.layer, value))
@@ -107,9 +103,7 @@ def _is_table(value: object) -> bool:
 
 def _replaces(higher: object, lower: object) -> bool:
     if isinstance(higher, File) and isinstance(lower, File):
-        return (higher.content is not None and lower.content is None) or bool(
-            higher.template and lower.content
-        )
+        return (higher.content is not None and lower.content is None) or bool(higher.template and lower.content)
     if isinstance(higher, Installable) and isinstance(lower, Installable) and (lower.source or lower.sha256):
         # The lower layer's file is that of its own version.
         return bool(higher.version and lower.version and versions.compare(higher.version, lower.version))

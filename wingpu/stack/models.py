@@ -100,9 +100,7 @@ class Framework(Installable):
     @field_validator("version", mode="before")
     @classmethod
     def _exact(cls, value: Any) -> Any:
-        return (
-            None if values.tidy(value) in ("", "*", "latest") else values.refuse_lost_zero(value, ".1", "1.2")
-        )
+        return None if values.tidy(value) in ("", "*", "latest") else values.refuse_lost_zero(value, ".1", "1.2")
 
 
 class Conda(Installable):
@@ -146,17 +144,13 @@ def _distinct_names(table: Any) -> Any:
 
 def _path_is_a_list(variables: dict[str, Any]) -> dict[str, Any]:
     if any(name.upper() == "PATH" and not isinstance(value, list) for name, value in variables.items()):
-        raise ValueError(
-            'PATH takes only a list of folders, so that what it holds is kept: "PATH": [r"C:\\Tools"]'
-        )
+        raise ValueError('PATH takes only a list of folders, so that what it holds is kept: "PATH": [r"C:\\Tools"]')
     return variables
 
 
 Variable = Text | list[str] | None
 Variables = Annotated[
-    dict[
-        Annotated[str, AfterValidator(values.variable_name)], Annotated[Variable, BeforeValidator(_variable)]
-    ],
+    dict[Annotated[str, AfterValidator(values.variable_name)], Annotated[Variable, BeforeValidator(_variable)]],
     BeforeValidator(_distinct_names),
     AfterValidator(_path_is_a_list),
 ]
@@ -171,6 +165,7 @@ class Env(Table):
     cuda: Cuda | None = None
     cudnn: Cudnn | None = None
     variables: Variables = {}
+    imports: Annotated[list[Word], OneOrMore] = []
     adopt: bool = False
     present: bool = True
 
@@ -242,9 +237,7 @@ class Verify(Table):
 class Stack(Table):
     """What a host group should have."""
 
-    envs: Annotated[
-        dict[Annotated[str, AfterValidator(values.env_name)], Env], BeforeValidator(_distinct_names)
-    ] = {}
+    envs: Annotated[dict[Annotated[str, AfterValidator(values.env_name)], Env], BeforeValidator(_distinct_names)] = {}
     cuda: Cuda | None = None
     cudnn: Cudnn | None = None
     driver: Driver | None = None

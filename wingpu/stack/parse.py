@@ -53,6 +53,4 @@ def _check_size(data: object, origin: str) -> None:
                 "Check that it does not contain itself."
             )
         if isinstance(value, Mapping | list | tuple):
-            pending += [
-                (item, depth + 1) for item in (value.values() if isinstance(value, Mapping) else value)
-            ]
+            pending += [(item, depth + 1) for item in (value.values() if isinstance(value, Mapping) else value)]

@@ -76,9 +76,7 @@ def windows_path(text: str) -> str:
     parts = [part for part in path[2:].split("\\") if part not in ("", ".")]
     for part in parts:
         if re.search(r'[<>:"|?*]|[. ]$', part) or _DEVICE.fullmatch(part):
-            raise ValueError(
-                f"{text!r} has the part {part!r}, which Windows does not allow or which leads outside."
-            )
+            raise ValueError(f"{text!r} has the part {part!r}, which Windows does not allow or which leads outside.")
     if not parts or len(path) > 240:
         raise ValueError(f"{text[:80]!r} must name something on the drive, in at most 240 characters.")
     return "\\".join([path[:2].rstrip("\\").upper(), *parts])
@@ -98,9 +96,7 @@ def env_name(text: str) -> str:
     if not re.fullmatch(r"\w([\w.+-]{0,62}\w)?", name, re.ASCII) or _DEVICE.fullmatch(name):
         raise ValueError(f"{text[:80]!r} cannot name an env. Use up to 64 ASCII letters, digits and ._+-")
     if name.lower() in ("base", "root"):
-        raise ValueError(
-            f'"{name}" is the env of conda itself, which wingpu leaves alone. Choose another name.'
-        )
+        raise ValueError(f'"{name}" is the env of conda itself, which wingpu leaves alone. Choose another name.')
     return name
 
 
@@ -165,9 +161,7 @@ def word(text: str) -> str:
 def channel(text: str) -> str:
     name = one_line(text).strip().rstrip("/")
     if not re.fullmatch(r"\w[\w./-]*|(https?|file)://[^\s,]+", name):
-        raise ValueError(
-            f'{redact(text)[:80]!r} is not a channel. Write a name such as "conda-forge", or a URL.'
-        )
+        raise ValueError(f'{redact(text)[:80]!r} is not a channel. Write a name such as "conda-forge", or a URL.')
     return name if "://" in name else name.lower()
 
 

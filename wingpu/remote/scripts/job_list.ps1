@@ -1,4 +1,4 @@
-# Returns the jobs that still run, and deletes all but the latest logs.
+# Returns the jobs that still run, and deletes old logs and the downloads that no run came back for.
 # Uses: jobs
 param($Request)
 
@@ -7,5 +7,8 @@ $folders = @(Get-Folders (Get-StatePath 'jobs') | Sort-Object { [IO.Directory]::
 for ($index = 0; $index -lt $folders.Count; $index++) {
     if (Test-JobRunning $folders[$index]) { $running += [IO.Path]::GetFileName($folders[$index]) }
     elseif ($index -ge 50) { Remove-Tree $folders[$index] }
+}
+foreach ($folder in Get-Folders (Get-StatePath 'cache')) {
+    if ([IO.Directory]::GetLastWriteTimeUtc($folder).AddDays(14) -lt [DateTime]::UtcNow) { Remove-Tree $folder }
 }
 , $running

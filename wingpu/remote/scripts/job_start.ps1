@@ -6,7 +6,10 @@ $folder = Get-JobFolder $Request.id
 if ([IO.File]::Exists($folder + '\process') -or [IO.File]::Exists($folder + '\result')) { return }
 
 [void][IO.Directory]::CreateDirectory($folder + '\work')
-foreach ($file in $Request.files) { [IO.File]::WriteAllText($folder + '\work\' + $file.name, $file.value, $Utf8) }
+foreach ($file in $Request.files) {
+    New-ParentFolder ($folder + '\work\' + $file.name)
+    [IO.File]::WriteAllText($folder + '\work\' + $file.name, $file.value, $Utf8)
+}
 if ($Request.mark) { Write-Atomically (Get-StatePath ('unfinished\' + $Request.mark)) ([byte[]]@()) }
 Write-Atomically ($folder + '\job') $Utf8.GetBytes($Request.job)
 Write-Atomically ($folder + '\run.ps1') $Utf8.GetBytes($Request.supervisor)

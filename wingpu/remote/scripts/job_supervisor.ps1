@@ -1,5 +1,5 @@
 # Runs in a PowerShell of its own: does one job's work, keeps its deadline, and writes its result.
-# Uses: json, jobs, native, process
+# Uses: json, jobs, native, process, registry
 function Get-JobProcessNames($JobObject) {
     $list = [byte[]]::new(8192)
     if (-not $Native::QueryInformationJobObject($JobObject, 3, $list, $list.Length, [IntPtr]::Zero)) { return }
@@ -19,7 +19,7 @@ function Invoke-Program($Program, [double]$Seconds) {
 
     # Children inherit this: a missing DLL or a crash ends them instead of opening a dialog that nobody sees.
     [void]$Native::SetErrorMode(0x8003)
-    $process = Start-Child $Program.path $Program.arguments $Work
+    $process = Start-Child $Program.path $Program.arguments.Replace('{work}', $Work) $Work
     $jobObject = $Native::CreateJobObjectW([IntPtr]::Zero, [IntPtr]::Zero)
     [void]$Native::AssignProcessToJobObject($jobObject, $process.Handle)
     $copies = foreach ($reader in $process.StandardOutput, $process.StandardError) { $reader.BaseStream.CopyToAsync($Log) }
@@ -34,7 +34,6 @@ function Invoke-Program($Program, [double]$Seconds) {
     # A service that the program left running may hold the pipes open for ever.
     foreach ($copy in $copies) { [void]$copy.Wait(2000) }
 
-    # Installers write their own logs, where they are told to or in TEMP.
     foreach ($file in [IO.Directory]::GetFiles($Work, '*.log') + @(Get-Files ($Work + '\log') '*.log')) {
         Write-JobLog (Read-Text $file)
     }
@@ -64,6 +63,9 @@ try {
         $Deadline = [DateTime]::UtcNow.AddSeconds($job.seconds)
         $Result.value = & ([ScriptBlock]::Create($job.script)) $job.arguments
         $Result.exit_code = 0
+    }
+    foreach ($note in $job.bootNotes) {
+        if ($note.code -eq $Result.exit_code) { Set-BootNote $note.name $note.value }
     }
     if ($job.mark -and $job.successCodes -contains $Result.exit_code) {
         [IO.File]::Delete((Get-StatePath ('unfinished\' + $job.mark)))

@@ -29,7 +29,5 @@ if fault == "half":
 unpack("root", root)
 name = f"{CONFIG['title']} {CONFIG['version']} (Python 3.13 64-bit)"
 values = {"DisplayName": name, "DisplayVersion": CONFIG["version"]}
-set_values(
-    rf"{UNINSTALL}\{name}", {**values, "UninstallString": rf'"{root}\Uninstall-{CONFIG["title"]}.exe"'}
-)
+set_values(rf"{UNINSTALL}\{name}", {**values, "UninstallString": rf'"{root}\Uninstall-{CONFIG["title"]}.exe"'})
 journal("conda", "complete", root=root)

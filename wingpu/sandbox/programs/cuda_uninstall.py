@@ -15,11 +15,7 @@ from standin import (
     set_path,
 )
 
-if (
-    len(ARGUMENTS) != 4
-    or not ARGUMENTS[0].endswith("NVI2.DLL,UninstallPackage")
-    or ARGUMENTS[2:] != ["-silent", "-n"]
-):
+if len(ARGUMENTS) != 4 or not ARGUMENTS[0].endswith("NVI2.DLL,UninstallPackage") or ARGUMENTS[2:] != ["-silent", "-n"]:
     refuse(f"Unexpected arguments: {ARGUMENTS}", 2)
 begin("cuda-uninstall")
 version = ARGUMENTS[1].removeprefix("CUDAToolkit_")
@@ -33,9 +29,7 @@ for folder, _, _ in os.walk(root, topdown=False):
     if not os.listdir(folder):
         os.rmdir(folder)
 
-winreg.DeleteKey(
-    winreg.HKEY_LOCAL_MACHINE, rf"SOFTWARE\NVIDIA Corporation\GPU Computing Toolkit\CUDA\v{version}"
-)
+winreg.DeleteKey(winreg.HKEY_LOCAL_MACHINE, rf"SOFTWARE\NVIDIA Corporation\GPU Computing Toolkit\CUDA\v{version}")
 set_path([entry for entry in get_path() if not entry.startswith(root)])
 with winreg.CreateKey(winreg.HKEY_LOCAL_MACHINE, ENVIRONMENT) as key:
     for name in ("CUDA_PATH", "CUDA_PATH_V" + version.replace(".", "_")):

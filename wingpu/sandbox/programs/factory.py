@@ -14,9 +14,7 @@ unpack("system32", r"C:\Windows\System32")
 set_values(ENVIRONMENT, {"ProgramData": r"C:\ProgramData", "ALLUSERSPROFILE": r"C:\ProgramData"})
 set_values(ENVIRONMENT, {"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off"})
 
-set_values(
-    rf"{CURRENT_VERSION}\ProfileList", {"Default": r"%SystemDrive%\Users\Default"}, winreg.REG_EXPAND_SZ
-)
+set_values(rf"{CURRENT_VERSION}\ProfileList", {"Default": r"%SystemDrive%\Users\Default"}, winreg.REG_EXPAND_SZ)
 os.makedirs(r"C:\Users\Default", exist_ok=True)
 set_values(
     rf"{CURRENT_VERSION}\ProfileList\S-1-5-18",
@@ -28,9 +26,7 @@ for number, name in enumerate(CONFIG["people"], start=1001):
     set_values(rf"{CURRENT_VERSION}\ProfileList\S-1-5-21-0-0-0-{number}", profile, winreg.REG_EXPAND_SZ)
 
 for slot, gpu in enumerate(CONFIG["gpus"]):
-    device = (
-        rf"SYSTEM\CurrentControlSet\Enum\PCI\VEN_10DE&DEV_{gpu['pci']}&SUBSYS_00000000&REV_A1\4&{slot}&0&0008"
-    )
+    device = rf"SYSTEM\CurrentControlSet\Enum\PCI\VEN_10DE&DEV_{gpu['pci']}&SUBSYS_00000000&REV_A1\4&{slot}&0&0008"
     classes = [r"PCI\VEN_10DE&CC_030000", r"PCI\VEN_10DE", r"PCI\CC_030000", r"PCI\CC_0300"]
     description = "@display.inf,%msbda%;Microsoft Basic Display Adapter"
     set_values(device, {"ClassGUID": DISPLAY_CLASS, "DeviceDesc": description, "CompatibleIDs": classes})

@@ -36,9 +36,7 @@ if "SANDBOX_TASK" not in os.environ:
 def install_2015():
     words = [word.lower() for word in ARGUMENTS]
     items = (
-        ARGUMENTS[words.index("/installselectableitems") + 1].split(";")
-        if "/installselectableitems" in words
-        else []
+        ARGUMENTS[words.index("/installselectableitems") + 1].split(";") if "/installselectableitems" in words else []
     )
     flags = {word for word in words if word.startswith("/")}
     if (
@@ -74,9 +72,7 @@ def install_later():
         COMPONENT.fullmatch(c.removeprefix(PREFIX)) for c in added
     ):
         refuse(f"Bad arguments: {ARGUMENTS}", 5005)
-    state_file = (
-        rf"C:\ProgramData\Microsoft\VisualStudio\Packages\_Instances\bt{CONFIG['product']}\state.json"
-    )
+    state_file = rf"C:\ProgramData\Microsoft\VisualStudio\Packages\_Instances\bt{CONFIG['product']}\state.json"
     if bool(modify) != os.path.exists(state_file):
         refuse("Install needs a new instance, and modify an existing one.", 1)
     fault = begin("msvc")

@@ -23,9 +23,8 @@ elif action == "/Run":
     task = ElementTree.parse(stored)
     line = f'"{task.findtext(".//{*}Command")}" {task.findtext(".//{*}Arguments")}'
     flags = subprocess.CREATE_BREAKAWAY_FROM_JOB | subprocess.CREATE_NO_WINDOW
-    subprocess.Popen(
-        line, env={**os.environ, "SANDBOX_TASK": options["/TN"]}, creationflags=flags, close_fds=True
-    )
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    subprocess.Popen(line, env={**os.environ, "SANDBOX_TASK": options["/TN"]}, creationflags=flags, **streams)
 elif action == "/Delete":
     os.remove(stored)
 else:

@@ -86,9 +86,7 @@ def write(path, data):
 def set_values(key, values, kind=winreg.REG_SZ):
     with winreg.CreateKey(winreg.HKEY_LOCAL_MACHINE, key) as opened:
         for name, value in values.items():
-            winreg.SetValueEx(
-                opened, name, 0, winreg.REG_MULTI_SZ if isinstance(value, list) else kind, value
-            )
+            winreg.SetValueEx(opened, name, 0, winreg.REG_MULTI_SZ if isinstance(value, list) else kind, value)
 
 
 def get_value(key, name):

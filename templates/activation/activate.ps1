@@ -1,0 +1,2 @@
+# Written by wingpu.
+if ($env:WINGPU_PATH) { $env:PATH = $env:WINGPU_PATH + ';' + $env:PATH }

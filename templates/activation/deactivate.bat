@@ -1,0 +1,3 @@
+@rem Written by wingpu.
+@if defined WINGPU_PATH call set "PATH=%%PATH:%WINGPU_PATH%;=%%"
+@for /f "usebackq delims==" %%v in ("%~dp0..\..\wingpu\variables.txt") do @set "%%v="

@@ -1,0 +1,1 @@
+from wingpu.testing.plugin import *  # noqa: F403

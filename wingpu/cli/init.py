@@ -1,0 +1,39 @@
+"""`wingpu init`"""
+
+import importlib.util
+from importlib.resources import files
+from pathlib import Path
+
+import click
+
+from wingpu.errors import WingpuError
+from wingpu.userfiles import write_text
+
+_OWN_FILES = {
+    "deploy.py": "deploy.py.txt",
+    "operations/__init__.py": "operations.py.txt",
+    "tests/acceptance/test_site.py": "test_site.py.txt",
+    "tests/acceptance/conftest.py": "conftest.py.txt",
+    "templates/README.txt": "templates.txt",
+    ".gitignore": "gitignore.txt",
+}
+
+
+@click.command()
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+def init(folder: Path) -> None:
+    """Start a fleet project in FOLDER, with an inventory, example stacks and deploy.py."""
+    project = files("wingpu.templates").joinpath("project")
+    texts = {name: project.joinpath(source).read_text("utf-8") for name, source in _OWN_FILES.items()}
+    for name, module in (("inventory", "wingpu.starter_inventory.lab"), ("group_data", "wingpu.starter_groups.theano")):
+        spec = importlib.util.find_spec(module)
+        assert spec and spec.origin
+        texts |= {f"{name}/{path.name}": path.read_text("utf-8") for path in Path(spec.origin).parent.glob("*.py")}
+    if taken := sorted(name for name in texts if (folder / name).exists() and name != ".gitignore"):
+        raise WingpuError(f"{folder} already has {', '.join(taken)}, so nothing was written. Name a new folder.")
+    for name, text in texts.items():
+        if not (folder / name).exists():
+            write_text(folder / name, text)
+    click.echo(
+        f"Made {folder}. There, name your hosts in inventory/lab.py, and run: wingpu survey inventory/lab.py", err=True
+    )

@@ -1,0 +1,63 @@
+"""`wingpu mirror`"""
+
+from wingpu import inventories  # isort: skip
+
+import functools
+from http.server import ThreadingHTTPServer
+from pathlib import Path
+
+import click
+
+from wingpu.cli import options
+from wingpu.cli.lock import read_plans, say
+from wingpu.errors import WingpuError
+from wingpu.locks.file import Lock, read_lock
+from wingpu.locks.update import update
+from wingpu.mirrors.collect import Collector
+from wingpu.mirrors.serve import MirrorHandler
+
+
+@click.command()
+@options.inventory
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@options.limit
+@options.upstream
+@click.option("--serve", metavar="ADDRESS:PORT", help="Then serve FOLDER over HTTP, until interrupted.")
+@click.option("--no-fetch", is_flag=True, help="Only serve what FOLDER has.")
+def mirror(
+    inventory: str, folder: Path, limit: tuple[str, ...], upstream: bool, serve: str | None, no_fetch: bool
+) -> int:
+    """Collect in FOLDER every file and package that the hosts need. Point the stack's "mirror" at its URL.
+
+    Exits 3 if a host could not be planned, since the mirror may then lack its files.
+    """
+    address, _, port = (serve or "").rpartition(":")
+    if serve and not (address and port.isdecimal() and int(port) < 65536):
+        raise click.BadParameter("write it as 192.0.2.10:8080, with an address of this machine", param_hint="--serve")
+    if no_fetch and not (serve and folder.is_dir()):
+        raise click.UsageError("--no-fetch needs --serve, and a FOLDER that exists.")
+    is_complete = no_fetch or _collect(inventory, limit, folder, upstream)
+    if serve:
+        try:
+            server = ThreadingHTTPServer((address, int(port)), functools.partial(MirrorHandler, folder=folder))
+        except OSError as error:
+            raise WingpuError(f"Cannot listen on {serve}: {error.strerror}. Choose another address or port.") from None
+        say(f'Serving {folder}. In the stack: "mirror": "http://{address}:{server.server_port}"')
+        server.serve_forever()
+    return 0 if is_complete else 3
+
+
+def _collect(inventory: str, limit: tuple[str, ...], folder: Path, upstream: bool) -> bool:
+    surveyed = read_plans(inventories.load(inventory, limit))
+    lock = update(read_lock(Path.cwd()) or Lock(), surveyed.wanted, set(), say, upstream=upstream)
+    collector = Collector(folder, say, upstream=upstream)
+    try:
+        for plan in surveyed.plans:
+            collector.add_files(plan)
+        for wanted in surveyed.wanted:
+            collector.add_packages(wanted.env, lock.fitting(wanted.env), wanted.mirror)
+        collector.write_indexes()
+    except OSError as error:
+        raise WingpuError(f"Cannot write to {folder}: {error.strerror}. Make room, or choose another folder.") from None
+    say(f"{folder} holds the {collector.count} files that {len(surveyed.plans)} hosts need.")
+    return not surveyed.unknown

@@ -1,0 +1,136 @@
+"""`wingpu plan`"""
+
+import dataclasses
+import json
+import runpy
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+import click
+
+from wingpu.catalog.downloads import unusable
+from wingpu.catalog.load import load_catalog
+from wingpu.catalog.plan import Card, Hardware, Plan
+from wingpu.catalog.resolve import downloads, resolve
+from wingpu.converge.templates import render
+from wingpu.errors import StackError, WingpuError
+from wingpu.stack import values
+from wingpu.stack.merge import Layer, merge
+from wingpu.stack.parse import parse_stack
+from wingpu.text import printable, redact
+
+_WINDOWS = {
+    "7": "7",
+    "8": "8",
+    "8.1": "8.1",
+    "10": "10",
+    "11": "11",
+    "2016": "10",
+    "2019": "10",
+    "2022": "10",
+    "2025": "11",
+}
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option(
+    "--gpu",
+    "gpus",
+    multiple=True,
+    required=True,
+    metavar="NAME",
+    help='A card, such as "GTX 1080 Ti"; may be repeated.',
+)
+@click.option("--driver", metavar="VERSION", help="The driver that is installed. Left out: none is.")
+@click.option("--windows", default="10", show_default=True, metavar="VERSION", help="7, 8.1, 10, 11, or a Server year.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def plan(files: tuple[Path, ...], gpus: tuple[str, ...], driver: str | None, windows: str, as_json: bool) -> None:
+    """Resolve the stacks in group_data FILES for one PC, offline, with a reason for each choice.
+
+    Exits 1 if they cannot work there.
+    """
+    hardware = Hardware(tuple(Card(name.strip()) for name in gpus), _driver(driver), _windows(windows))
+    try:
+        stack = merge([_layer(path) for path in dict.fromkeys(files)])
+        for destination, file in stack.files.items():
+            if file.present:
+                render(destination, file, Path.cwd())
+        resolved = resolve(stack, load_catalog([Path(name).expanduser() for name in stack.catalog]), hardware)
+    except WingpuError as error:
+        if as_json:
+            click.echo(json.dumps({"schema": 1, "error": redact(str(error))}, indent=1))
+        raise
+    warnings = list(dict.fromkeys([*resolved.warnings, *filter(None, map(unusable, downloads(resolved)))]))
+    if as_json:
+        click.echo(json.dumps({"schema": 1, "error": None, **_describe(resolved), "warnings": warnings}, indent=1))
+        return
+    for choice in resolved.choices:
+        click.echo(printable(f"{choice.subject}: {choice.value}"))
+        click.echo(printable("\n".join(f"    {reason}" for reason in choice.reason.split("; "))))
+    if not resolved.choices:
+        click.echo("There is nothing to choose: the stack needs no GPU software.")
+    for warning in warnings:
+        click.echo(printable(f"Warning: {warning}"))
+
+
+def _layer(path: Path) -> Layer:
+    sys.dont_write_bytecode = True
+    sys.path.append(".")
+    try:
+        data = runpy.run_path(str(path))
+    except Exception as error:
+        # The file is a user's code, and can raise anything.
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+        raise StackError(f"{path}{f', line {lines[-1]}' if lines else ''}: {type(error).__name__}: {error}") from None
+    if "stack" not in data:
+        raise StackError(f'{path} sets no "stack". Write one, such as: stack = {{"cuda": "12.9"}}')
+    return Layer(str(path), 0 if path.stem == "all" else 1, parse_stack(data["stack"], str(path)))
+
+
+def _driver(text: str | None) -> str | None:
+    try:
+        return (
+            None if text is None or values.tidy(text) == "none" else values.version(values.tidy(text).removeprefix("r"))
+        )
+    except ValueError:
+        raise click.BadParameter("write a version such as 537.13", param_hint="--driver") from None
+
+
+def _windows(text: str) -> str:
+    name = values.tidy(text).replace("windows", "").replace("win", "").replace("server", "").split()
+    if not name or name[0] not in _WINDOWS:
+        raise click.BadParameter(f"write one of {', '.join(_WINDOWS)}", param_hint="--windows")
+    return _WINDOWS[name[0]]
+
+
+def _describe(plan: Plan) -> dict[str, Any]:
+    envs = {
+        env.name: {
+            "python": env.python,
+            "frameworks": {
+                f.name: {"version": f.version, "package": f.package, "build": f.index} for f in env.frameworks
+            },
+            "cuda": env.cuda,
+            "cudnn": env.cudnn,
+            "channels": list(map(redact, env.channels)),
+            "packages": list(map(redact, env.packages)),
+            "pip": list(map(redact, env.pip)),
+            "variables": sorted(env.variables),
+        }
+        for env in plan.envs
+        if env.present
+    }
+    return {
+        "install_driver": plan.driver and plan.driver.version,
+        "toolkits": [toolkit.version for toolkit in plan.toolkits if toolkit.present],
+        "default_cuda": plan.default_cuda,
+        "cudnn": [{"version": c.version, "cuda": c.cuda, "env": c.env} for c in plan.cudnns if c.present],
+        "msvc": plan.msvc and plan.msvc.toolset,
+        "conda": plan.conda and {"distribution": plan.conda.distribution, "version": plan.conda.version},
+        "r": plan.r and plan.r.version,
+        "envs": envs,
+        "choices": [dataclasses.asdict(choice) for choice in plan.choices],
+    }

@@ -1,0 +1,114 @@
+"""Gets a file onto a host: the host pulls a URL or reads a share, and a local file is pushed."""
+
+import contextlib
+import hashlib
+import ntpath
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from wingpu.catalog.downloads import unusable
+from wingpu.catalog.plan import Download
+from wingpu.converge import local
+from wingpu.errors import HostError
+from wingpu.facts import Files, Windows
+from wingpu.remote import jobs, transfer
+from wingpu.remote.machine import Machine
+from wingpu.text import redact
+
+DOWNLOAD_SECONDS = 4 * 3600
+
+
+def check_source(download: Download, project: Path) -> None:
+    if problem := unusable(download):
+        raise HostError(problem)
+    if download.kind == "local":
+        local.check_hash(local.local_path(download, project), download)
+
+
+def check_disk(machine: Machine, path: str, megabytes: int, purpose: str) -> None:
+    drive = path[:2].upper()
+    free = Windows.read(machine).free_bytes.get(drive)
+    if free is not None and free >> 20 < megabytes:
+        raise HostError(
+            f"{purpose} needs about {megabytes:,} MB on {drive}, which has {free >> 20:,} MB free. Make room."
+        )
+
+
+def identity(download: Download, project: Path) -> str:
+    """Differs when the stack names other content."""
+    if download.sha256 or download.md5:
+        return download.sha256 or download.md5 or ""
+    if download.kind == "local" and download.source:
+        return local.content_hash(local.local_path(download, project))
+    return hashlib.sha256(redact(download.origin or download.source or "").encode()).hexdigest()
+
+
+@contextlib.contextmanager
+def fetched(machine: Machine, download: Download, project: Path) -> Iterator[str]:
+    """The checked file's path on the host. After a failure it stays in the cache for the next run."""
+    check_source(download, project)
+    folder = rf"{Windows.read(machine).program_data}\wingpu\cache\{identity(download, project)[:16]}"
+    path = rf"{folder}\{download.file}"
+    is_7z = download.file.lower().endswith(".7z")
+    if download.kind == "local":
+        source = local.local_path(download, project)
+        path = _push(machine, local.as_zip(source) if is_7z or source.is_dir() else source, path)
+    else:
+        path = _pull(machine, download, path)
+        if is_7z:
+            path = _convert(machine, path)
+    yield path
+    with contextlib.suppress(HostError):
+        # A virus scanner may still hold the file. The cache is swept again later.
+        machine.change("folder", action="remove", path=folder)
+
+
+def _push(machine: Machine, source: Path, path: str) -> str:
+    if Files.read(machine, [path])[0].sha256 != local.content_hash(source):
+        megabytes = source.stat().st_size >> 20
+        check_disk(machine, path, megabytes, ntpath.basename(path))
+        machine.say(f"Pushing {ntpath.basename(path)} ({megabytes} MB)")
+        with source.open("rb") as file:
+            transfer.upload(machine.call_locked, file, path)
+    return path
+
+
+def _pull(machine: Machine, download: Download, path: str) -> str:
+    source = download.source or ""
+    if download.kind == "host":
+        url = urlsplit(source.replace("\\", "/"))
+        if url.scheme:
+            source = (
+                unquote(url.path).lstrip("/")
+                if url.netloc in ("", "localhost")
+                else f"//{url.netloc}{unquote(url.path)}"
+            )
+            source = source.removeprefix("//") if source[3:4] == ":" else source
+        source = source.replace("/", "\\")
+    arguments = {
+        "source": source,
+        "path": path,
+        "sha256": download.sha256,
+        "md5": download.md5,
+        "signer": None if download.allow_unverified else download.signer,
+    }
+    try:
+        job = jobs.Job(f"Fetching {redact(source)}", jobs.Script("fetch", arguments), DOWNLOAD_SECONDS)
+        return str(jobs.run(machine, job).value)
+    except HostError as error:
+        if source.startswith("\\\\") and " Its " not in str(error) and " It " not in str(error):
+            raise HostError(
+                f"{error}\n  A WinRM logon by NTLM cannot pass your credentials on to a share (the second hop). "
+                'Serve the file over HTTP, give a path on the control machine, or use winrm_transport "credssp".'
+            ) from None
+        raise
+
+
+def _convert(machine: Machine, path: str) -> str:
+    """Bring a .7z file here, and send it back as a zip file."""
+    sha256 = Files.read(machine, [path])[0].sha256
+    copy = local.cached(
+        f"{sha256}/{ntpath.basename(path)}", lambda file: transfer.download(machine.session.call, path, file)
+    )
+    return _push(machine, local.as_zip(copy), f"{path}.zip")

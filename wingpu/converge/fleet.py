@@ -1,0 +1,80 @@
+"""Mends how pyinfra treats a fleet: one host's failure stops no other, and always sets the exit code."""
+
+import atexit
+import signal
+import sys
+import weakref
+
+import click
+import gevent
+import pyinfra
+from pyinfra.api import Host, State
+from pyinfra.api.exceptions import ConnectError, DeployError, PyinfraError
+from pyinfra.api.state import BaseStateCallback
+
+from wingpu.converge.journal import journal_of
+from wingpu.converge.stacks import stacks_of
+from wingpu.errors import StackError
+from wingpu.report.summary import summary
+from wingpu.text import printable
+
+_prepared: weakref.WeakSet[State] = weakref.WeakSet()
+_checked: weakref.WeakSet[State] = weakref.WeakSet()
+
+
+class _Failures(BaseStateCallback):
+    @staticmethod
+    def host_connect_error(state: State, host: Host, error: ConnectError) -> None:
+        journal_of(state).hosts[host.name].errors.append(str(error))
+
+    @staticmethod
+    def operation_host_error(
+        state: State, host: Host, op_hash: str, retry_attempt: int = 0, max_retries: int = 0
+    ) -> None:
+        if state.get_op_data_for_host(host, op_hash).global_arguments["_ignore_errors"]:
+            return
+        # Under --no-wait, pyinfra forgets which hosts failed and exits 0.
+        state.failed_hosts.add(host)
+        journal = journal_of(state)
+        if op_hash not in journal.own_operations:
+            journal.hosts[host.name].errors.append(f"The operation {', '.join(state.op_meta[op_hash].names)} failed.")
+
+
+def prepare(state: State) -> None:
+    """Runs as the inventory is set up, before any host is connected."""
+    if state in _prepared:
+        return
+    _prepared.add(state)
+    state.callback_handlers.append(_Failures())
+    command = click.get_current_context(silent=True)
+    if not (pyinfra.is_cli and command and "operations" in command.params):
+        return
+    # The command line presets 0%, in order to ask at each failure whether to go on.
+    if state.config.FAIL_PERCENT == 0 and command.params.get("fail_percent") is None:
+        state.config.FAIL_PERCENT = None
+    signal.signal(
+        signal.SIGINT, lambda *_: sys.exit("Interrupted. Jobs on hosts go on, and the next run picks them up.")
+    )
+    # Under --no-wait, each failed host ends its greenlet with this, and gevent would print a traceback.
+    gevent.get_hub().NOT_ERROR += (PyinfraError,)
+    if state.limit_hosts == []:
+        raise DeployError("No host matches --limit. Check it against the inventory's hosts and groups.")
+    if any(str(word).endswith(".py") for word in command.params["operations"][:1]):
+        check_stacks(state)
+        atexit.register(lambda: click.echo(summary(state), err=True, nl=False))
+
+
+def check_stacks(state: State) -> None:
+    """Stop the whole run for a stack that is wrong on any hardware."""
+    if state not in _checked:
+        try:
+            stacks_of(state.inventory, state.cwd).check_all(filter(state.is_host_in_limit, state.inventory))
+        except StackError as error:
+            raise DeployError(printable(str(error))) from None
+        _checked.add(state)
+
+
+def fail_host(state: State, host: Host) -> None:
+    """Like `State.fail_hosts`, which would raise inside a deploy file when the last host fails."""
+    state.failed_hosts.add(host)
+    state.active_hosts.discard(host)

@@ -1,0 +1,62 @@
+"""Files on a host."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from wingpu.facts.base import ScriptFact, Value
+from wingpu.remote.connector import ScriptCommand
+
+_DEFAULTS = {"root": None, "stamp": None, "sha256": None, "hash": True, "content": 0}
+
+
+class FileState(Value):
+    stamp: str | None = None
+    sha256: str | None = None
+    is_folder: bool = False
+    link: str | None = None
+    content: str | None = None
+
+    @property
+    def exists(self) -> bool:
+        return self.stamp is not None
+
+    @property
+    def data(self) -> bytes | None:
+        return None if self.content is None else base64.b64decode(self.content)
+
+
+class Files(ScriptFact[list[FileState]]):
+    """The state of each path, in order. A table in place of a path takes the options of `scripts/files.ps1`."""
+
+    def command(self, paths: str | Sequence[str | Mapping[str, object]]) -> ScriptCommand:
+        tables = [
+            {"path": path} if isinstance(path, str) else path for path in ([paths] if isinstance(paths, str) else paths)
+        ]
+        return ScriptCommand("files", files=[{**_DEFAULTS, **table} for table in tables])
+
+    @staticmethod
+    def parse(answer: Any) -> list[FileState]:
+        return [FileState.model_validate(state) for state in answer]
+
+
+class Listing(ScriptFact[dict[str, str]]):
+    """The stamp of each file that matches a pattern, in the order of the folders."""
+
+    def command(self, folders: Sequence[str], patterns: Sequence[str]) -> ScriptCommand:
+        return ScriptCommand("listing", folders=list(folders), patterns=list(patterns))
+
+    @staticmethod
+    def parse(answer: Any) -> dict[str, str]:
+        return {item["path"]: item["stamp"] for item in answer}
+
+
+class Folders(ScriptFact[list[str]]):
+    """Which of these folders exist under which of these roots."""
+
+    def command(self, roots: Sequence[str], folders: Sequence[str]) -> ScriptCommand:
+        return ScriptCommand("folders", roots=list(roots), folders=list(folders))
+
+    @staticmethod
+    def parse(answer: Any) -> list[str]:
+        return list(answer)

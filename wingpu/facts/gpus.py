@@ -1,0 +1,116 @@
+"""The NVIDIA cards, their driver, and who is using them."""
+
+import re
+from typing import Any, Literal
+
+from wingpu.facts.base import ScriptFact, Value
+from wingpu.remote.connector import ScriptCommand
+
+_QUERIES = [
+    "name,pci.device_id,memory.total,driver_version,compute_cap,kmd_version",
+    "name,pci.device_id,memory.total,driver_version,compute_cap",
+    "name,pci.device_id,memory.total,kmd_version,compute_cap",
+    "name,pci.device_id,memory.total,driver_version",
+]
+_SMI_FAULTS = {
+    4: "it lacks permission",
+    6: "it finds no card",
+    8: "a card's power cable is not attached",
+    9: "the driver is not loaded",
+    12: "its NVML library is missing",
+    15: "a card has fallen off the bus",
+}
+
+
+class Gpu(Value):
+    name: str
+    pci_id: str | None = None
+    capability: str | None = None
+    megabytes: int | None = None
+
+
+class GpuState(Value):
+    status: Literal["working", "no card", "no driver", "broken driver"]
+    cards: list[Gpu]
+    driver: str | None = None
+    problem: str | None = None
+    has_cuda_library: bool = False
+
+
+class Gpus(ScriptFact[GpuState]):
+    """The cards as nvidia-smi lists them or, with no driver, as their PCI ids in the registry do."""
+
+    def command(self) -> ScriptCommand:
+        return ScriptCommand("gpus", queries=_QUERIES)
+
+    @staticmethod
+    def parse(answer: Any) -> GpuState:
+        smi, library = answer["smi"], answer["library"]
+        devices = [device for device in answer["devices"] if re.search(r"CC_030[02]", device["classes"])]
+        # Where no card is marked present, only a driver that finds none shows that they are all gone.
+        if any(device["present"] for device in devices) or (smi and smi["exit_code"] == 6):
+            devices = [device for device in devices if device["present"]]
+        bound = [device for device in devices if device["service"].lower() == "nvlddmkm"]
+        registered = next((_release(device["driver_version"]) for device in bound), None)
+
+        rows = _rows(smi["fields"], smi["output"]) if smi and smi["exit_code"] == 0 else []
+        driver = next((row.get("kmd_version") or row.get("driver_version") for row in rows), None) or registered
+        if rows and driver:
+            return GpuState(status="working", cards=list(map(_gpu, rows)), driver=driver, has_cuda_library=library)
+        ids = [device["id"].partition("DEV_")[2][:4].lower() for device in devices]
+        cards = [Gpu(name=f"NVIDIA card 10de:{pci_id}", pci_id=pci_id) for pci_id in ids]
+        if not cards:
+            return GpuState(status="no card", cards=[])
+        if not bound and (smi is None or "driverstore" in smi["path"].lower()):
+            return GpuState(status="no driver", cards=cards)
+        if smi is None:
+            problem = "nvidia-smi is missing"
+        else:
+            said = " ".join(smi["output"].split())[:200]
+            problem = f"nvidia-smi ends with code {smi['exit_code']}: {_SMI_FAULTS.get(smi['exit_code'], said)}"
+        return GpuState(
+            status="broken driver", cards=cards, driver=registered, problem=problem, has_cuda_library=library
+        )
+
+
+def _rows(fields: str, output: str) -> list[dict[str, str]]:
+    """Cells in brackets, such as [N/A], are missing. Lines of another shape are warnings."""
+    names = fields.split(",")
+    lines = [[cell.strip() for cell in line.rsplit(",", len(names) - 1)] for line in output.splitlines()]
+    return [
+        {name: cell for name, cell in zip(names, cells, strict=True) if not cell.startswith("[") and cell != "N/A"}
+        for cells in lines
+        if len(cells) == len(names)
+    ]
+
+
+def _gpu(row: dict[str, str]) -> Gpu:
+    pci_id = re.fullmatch("0x([0-9a-f]{4})10de", row.get("pci.device_id", "").lower())
+    capability, memory = row.get("compute_cap", ""), row.get("memory.total", "")
+    return Gpu(
+        name=row.get("name", "NVIDIA card"),
+        pci_id=pci_id[1] if pci_id else None,
+        capability=capability if re.fullmatch(r"\d+\.\d+", capability) else None,
+        megabytes=int(memory) if memory.isdecimal() else None,
+    )
+
+
+def _release(windows_version: str) -> str | None:
+    """NVIDIA's number is the last five digits of Windows': 31.0.15.3713 is 537.13."""
+    found = re.fullmatch(r"\d+\.\d+\.\d*(\d)\.(\d{1,4})", windows_version)
+    digits = found and found[1] + found[2].zfill(4)
+    return f"{digits[:3]}.{digits[3:]}" if digits else None
+
+
+class Activity(ScriptFact[list[str]]):
+    """Why the machine is not idle: who is logged on, and what runs on a GPU."""
+
+    def command(self) -> ScriptCommand:
+        return ScriptCommand("activity")
+
+    @staticmethod
+    def parse(answer: Any) -> list[str]:
+        # On a desktop, nvidia-smi also lists Windows' own programs, such as dwm.exe.
+        programs = [row.get("process_name", "") for row in _rows("pid,process_name", answer["processes"])]
+        jobs = [path for path in programs if path and not path.lower().startswith(f"{answer['windows'].lower()}\\")]
+        return [f"{user} is logged on" for user in answer["users"]] + [f"{path} uses a GPU" for path in jobs]

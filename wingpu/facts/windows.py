@@ -1,0 +1,87 @@
+"""Windows itself: its version, folders, profiles and machine variables."""
+
+import ntpath
+import re
+from typing import Any
+
+from wingpu.facts.base import ScriptFact, Value
+from wingpu.remote.connector import ScriptCommand
+
+_FIRST_BUILDS = ((22000, "11"), (10240, "10"), (9600, "8.1"), (9200, "8"), (0, "7"))
+# Local and domain accounts, and Entra ID accounts. Services have other prefixes; a broken profile ends in .bak.
+_PERSON = re.compile(r"S-1-(5-21|12-1)(-\d+)+")
+
+
+class WindowsState(Value):
+    version: str
+    build: str
+    product: str
+    system32: str
+    program_data: str
+    program_files: str
+    program_files_x86: str
+    # The folders of every person's profile, and of the Default profile.
+    profiles: list[str]
+    free_bytes: dict[str, int]
+    windows_wants_reboot: bool
+    # wingpu's notes on what waits for the next boot.
+    reboot_notes: dict[str, str]
+
+    @property
+    def folder(self) -> str:
+        return ntpath.dirname(self.system32)
+
+    @property
+    def powershell(self) -> str:
+        return rf"{self.system32}\WindowsPowerShell\v1.0\powershell.exe"
+
+
+class Windows(ScriptFact[WindowsState]):
+    """The version of Windows, its folders, profiles, free disk and pending reboot."""
+
+    def command(self) -> ScriptCommand:
+        return ScriptCommand("windows")
+
+    @staticmethod
+    def parse(answer: Any) -> WindowsState:
+        people = [profile["path"] for profile in answer["profiles"] if _PERSON.fullmatch(profile["sid"])]
+        profiles = {path.lower(): path for path in [*people, answer["default_profile"]] if path}
+        derived = {
+            "version": next(name for first, name in _FIRST_BUILDS if int(answer["build"]) >= first),
+            "profiles": [path.rstrip("\\") for path in profiles.values()],
+            "free_bytes": {drive["name"][:2].upper(): drive["free_bytes"] for drive in answer["drives"]},
+            "reboot_notes": {note["name"]: note["value"] for note in answer["this_boot"]},
+        }
+        return WindowsState.model_validate(answer | derived)
+
+
+class Variable(Value):
+    name: str
+    value: str
+    expand: bool
+
+
+class MachineEnvironment(ScriptFact[dict[str, Variable]]):
+    """The machine's variables as the registry stores them, by upper-case name."""
+
+    def command(self) -> ScriptCommand:
+        return ScriptCommand("environment")
+
+    @staticmethod
+    def parse(answer: Any) -> dict[str, Variable]:
+        # The registry allows halves of surrogate pairs, which validation would refuse.
+        return {item["name"].upper(): Variable.model_construct(**item) for item in answer}
+
+
+def expand(text: str, variables: dict[str, Variable], windows: WindowsState) -> str:
+    """Replace %NAME% as Windows does for a new logon."""
+    values = {
+        **{name: variable.value for name, variable in variables.items()},
+        "SYSTEMROOT": windows.folder,
+        "WINDIR": windows.folder,
+        "SYSTEMDRIVE": windows.folder[:2],
+        "PROGRAMDATA": windows.program_data,
+        "PROGRAMFILES": windows.program_files,
+        "PROGRAMFILES(X86)": windows.program_files_x86,
+    }
+    return re.sub("%([^%;]+)%", lambda found: values.get(found[1].upper(), found[0]), text)

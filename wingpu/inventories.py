@@ -1,0 +1,99 @@
+"""Loads an inventory as pyinfra does, and visits each of its hosts."""
+
+# This patches the standard library for gevent, which must happen before anything imports ssl.
+import pyinfra_cli  # noqa: F401  # isort: skip
+
+import fnmatch
+import logging
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+import pyinfra
+from pyinfra.api import Config, Host, State
+from pyinfra.api.exceptions import PyinfraError
+from pyinfra.api.state import StateStage
+from pyinfra.context import ctx_config, ctx_host, ctx_inventory, ctx_state
+from pyinfra_cli.exceptions import UnexpectedExternalError
+from pyinfra_cli.inventory import make_inventory
+from pyinfra_cli.util import exec_file
+
+from wingpu.errors import HostError, StackError, WingpuError
+from wingpu.text import printable
+
+T = TypeVar("T")
+PARALLEL = 200
+
+
+def load(path: str, limits: Sequence[str] = (), **data: Any) -> State:
+    pyinfra.is_cli = True
+    sys.dont_write_bytecode = True
+    sys.path.append(".")
+    logging.getLogger("pyinfra").setLevel(logging.CRITICAL)
+    state, config = State(), Config(PARALLEL=PARALLEL)
+    state.cwd = str(Path.cwd())
+    ctx_state.set(state)
+    ctx_config.set(config)
+    try:
+        if Path("config.py").exists():
+            exec_file("config.py")
+        inventory = make_inventory(path, cwd=state.cwd, override_data=data)
+        ctx_inventory.set(inventory)
+        chosen: dict[str, Host] = {}
+        for limit in (part for text in limits for part in text.split(",")):
+            hosts = inventory.groups.get(limit) or [host for host in inventory if fnmatch.fnmatch(host.name, limit)]
+            if not hosts:
+                raise WingpuError(
+                    f'No group or host of {path} matches "{limit}". Its groups are {", ".join(inventory.groups)}.'
+                )
+            chosen |= {host.name: host for host in hosts}
+        if not len(inventory):
+            raise WingpuError(f'{path} names no host. Write a list such as: lab = ["@winrm/gpu01"]')
+        state.init(inventory, config, initial_limit=list(chosen.values()) if limits else None)
+    except (PyinfraError, UnexpectedExternalError, SyntaxError) as error:
+        raise StackError(f"Could not load {path} or its group data: {describe_error(error)}") from None
+    state.set_stage(StateStage.Connect)
+    state.set_stage(StateStage.Prepare)
+    return state
+
+
+def hosts_of(state: State) -> list[Host]:
+    return sorted(filter(state.is_host_in_limit, state.inventory), key=lambda host: host.name)
+
+
+def visit(state: State, work: Callable[[Host], T]) -> dict[str, T | HostError]:
+    """Connect, work and disconnect, for many hosts at once. One that fails gives its error."""
+    hosts, done = hosts_of(state), 0
+
+    def one(host: Host) -> T | WingpuError:
+        nonlocal done
+        try:
+            with ctx_config.use(state.config.copy()), ctx_host.use(host):
+                host.connect(show_errors=False, raise_exceptions=True)
+                state.activate_host(host)
+                return work(host)
+        except (StackError, HostError) as error:
+            return error
+        except Exception as error:
+            return HostError(describe_error(error))
+        finally:
+            if host.connected:
+                host.connector.disconnect()
+            done += 1
+            if sys.stderr.isatty():
+                click.echo(f"\r{done} of {len(hosts)} hosts" if done < len(hosts) else "\r\033[K", err=True, nl=False)
+
+    assert state.pool is not None
+    results = list(state.pool.imap(one, hosts))
+    for result in results:
+        if isinstance(result, StackError):
+            raise result
+    return {host.name: result for host, result in zip(hosts, results, strict=True)}
+
+
+def describe_error(error: BaseException) -> str:
+    if isinstance(error, UnexpectedExternalError):
+        return printable(f"{error.filename}: {type(error.exception).__name__}: {error.exception}")
+    return printable(str(error) if isinstance(error, PyinfraError) else f"{type(error).__name__}: {error}")

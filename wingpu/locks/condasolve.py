@@ -1,0 +1,64 @@
+"""Solves an env's conda packages for Windows, on the control machine."""
+
+import asyncio
+import tempfile
+from pathlib import Path
+
+import rattler
+
+from wingpu.catalog.plan import EnvPlan
+from wingpu.errors import WingpuError
+from wingpu.locks.addresses import all_channels, channel_url
+from wingpu.locks.file import CondaPin
+from wingpu.text import last_lines, redact
+
+
+def solve_conda(env: EnvPlan, mirror: str | None) -> list[CondaPin]:
+    if mirror is None and "defaults" in env.channels:
+        raise WingpuError(
+            f'env "{env.name}": only conda knows where "defaults" is. To lock it, list its channels by URL.'
+        )
+    channels = {channel_url(name, mirror): name for name in all_channels(env)}
+    specs = [f"python {env.python}.*"]
+    for spec in env.packages:
+        channel, _, rest = spec.rpartition("::")
+        specs.append(f"{channel_url(channel, mirror)}::{rest}" if channel else spec)
+    windows = rattler.GenericVirtualPackage(
+        rattler.PackageName("__win"), rattler.Version("10"), rattler.BuildString("0")
+    )
+    try:
+        # A cached index could hide what a mirror gained a minute ago.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            solving = rattler.solve(
+                list(channels),
+                specs,
+                gateway=rattler.Gateway(cache_dir=Path(scratch) if mirror else None),
+                platforms=["win-64", "noarch"],
+                virtual_packages=[windows],
+                channel_priority=rattler.ChannelPriority.Disabled,
+            )
+            records = asyncio.run(solving)
+    except Exception as error:
+        # rattler's exceptions share no base class.
+        raise WingpuError(
+            f'env "{env.name}": its conda packages cannot be solved. '
+            f"Check their names and versions.\n{last_lines(str(error), 12)}"
+        ) from None
+    by_url = {_bare(url): redact(name) for url, name in channels.items()}
+    return [
+        CondaPin(
+            name=record.name.normalized,
+            version=str(record.version),
+            build=str(record.build),
+            channel=by_url[_bare(str(record.url).rsplit("/", 2)[0])],
+            subdir=str(record.url).rsplit("/", 2)[1],
+            file=record.file_name,
+            sha256=record.sha256.hex() if record.sha256 else None,
+            md5=record.md5.hex() if record.md5 else None,
+        )
+        for record in sorted(records, key=lambda record: record.name.normalized)
+    ]
+
+
+def _bare(url: str) -> str:
+    return redact(url).replace("***@", "").lower()

@@ -1,0 +1,124 @@
+"""The lock's format. It names channels and indexes, not their addresses, so one lock serves any mirror."""
+
+import functools
+import hashlib
+import json
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from wingpu.catalog.envs import requirement_of
+from wingpu.catalog.plan import EnvPlan
+from wingpu.errors import MismatchError, StackError
+from wingpu.stack.parse import describe
+from wingpu.stack.values import Sha256, Word
+from wingpu.text import redact
+from wingpu.userfiles import read_text, write_text
+
+FILE_NAME = "wingpu.lock"
+FORMAT = 1
+MAX_BYTES = 64 * 2**20
+Token = Annotated[str, Field(pattern=r"^[\w][\w.+!-]*$")]
+
+
+class _Model(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+
+class CondaPin(_Model):
+    name: Word
+    version: Token
+    build: Token
+    # As the stack names it, with any credentials hidden.
+    channel: str
+    subdir: Word
+    file: Token
+    sha256: Sha256 | None
+    md5: Annotated[str, Field(pattern="^[0-9a-f]{32}$")] | None
+
+
+class PipPin(_Model):
+    name: Word
+    version: Token
+    index: Word
+    file: Token
+    sha256: Sha256
+
+
+class LockedEnv(_Model):
+    name: str
+    # What was asked for. A lock fits a plan that asks for the same.
+    request: dict[str, list[str]]
+    hosts: list[str]
+    conda: list[CondaPin]
+    pip: list[PipPin]
+
+
+class Lock(_Model):
+    format: int = FORMAT
+    envs: list[LockedEnv] = []
+
+    def find(self, env: EnvPlan) -> LockedEnv | None:
+        request = request_of(env)
+        return next((entry for entry in self.envs if entry.name == env.name and entry.request == request), None)
+
+    def fitting(self, env: EnvPlan) -> LockedEnv:
+        if found := self.find(env):
+            return found
+        request = request_of(env)
+        others = [entry.request for entry in self.envs if entry.name == env.name]
+        differences = [
+            f"{key} is now {' '.join(values) or 'empty'}, and was {' '.join(other.get(key, [])) or 'empty'}"
+            for other in others[:1]
+            for key, values in request.items()
+            if values != other.get(key)
+        ]
+        raise MismatchError(
+            f'{FILE_NAME} no longer fits env "{env.name}": {"; ".join(differences) or "it is not in the lock"}. '
+            "Run `wingpu lock` with this inventory while this host is on."
+        )
+
+
+def request_of(env: EnvPlan) -> dict[str, list[str]]:
+    frameworks = [
+        " ".join(filter(None, [requirement_of(f), f.index, f.download.file if f.download else None]))
+        for f in env.frameworks
+    ]
+    return {
+        "python": [env.python],
+        "channels": list(map(redact, env.channels)),
+        "packages": sorted(map(redact, env.packages)),
+        "frameworks": sorted(frameworks),
+        "pip": sorted(map(redact, env.pip)),
+    }
+
+
+def request_digest(env: EnvPlan) -> str:
+    return hashlib.sha256(json.dumps(request_of(env)).encode()).hexdigest()[:16]
+
+
+def read_lock(project: Path) -> Lock | None:
+    path = project / FILE_NAME
+    return _parse(path, read_text(path, "lock", MAX_BYTES)) if path.exists() else None
+
+
+@functools.lru_cache(maxsize=2)
+def _parse(path: Path, text: str) -> Lock:
+    remedy = "Restore it from version control, or delete it and run `wingpu lock`."
+    try:
+        data = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise StackError(f"{path} is not valid JSON ({error}). {remedy}") from None
+    if not isinstance(data, dict) or not isinstance(data.get("format"), int) or "envs" not in data:
+        raise StackError(f"{path} is not a wingpu lock. {remedy}")
+    if data["format"] > FORMAT:
+        raise StackError(f"{path} has format {data['format']}, and this wingpu reads {FORMAT}. Upgrade wingpu.")
+    try:
+        return Lock.model_validate(data)
+    except ValidationError as error:
+        raise StackError(f"{describe(error, f'{path}: lock')}\n{remedy}") from None
+
+
+def write_lock(project: Path, lock: Lock) -> None:
+    write_text(project / FILE_NAME, lock.model_dump_json(indent=1) + "\n")

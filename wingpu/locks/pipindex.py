@@ -1,0 +1,159 @@
+"""What a pip index offers to a given Python on 64-bit Windows."""
+
+import functools
+import hashlib
+import os
+import re
+import tarfile
+import tomllib
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import requests
+from packaging import tags
+from packaging.metadata import parse_email
+from packaging.requirements import Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import parse_sdist_filename, parse_wheel_filename
+from packaging.version import Version
+from pypi_simple import PYPI_SIMPLE_ENDPOINT, DistributionPackage, NoSuchProjectError, PyPISimple
+
+from wingpu import versions
+from wingpu.catalog.plan import EnvPlan
+from wingpu.converge import local
+from wingpu.errors import WingpuError
+from wingpu.locks.addresses import PYPI, index_url
+from wingpu.locks.file import PipPin
+
+MAX_METADATA_BYTES = 4 * 2**20
+
+
+@dataclass(frozen=True)
+class Offer:
+    """The best file of one version."""
+
+    name: str
+    version: Version
+    index: str
+    file: str
+    url: str
+    sha256: str | None
+    is_yanked: bool
+    metadata_url: str | None
+
+    @property
+    def is_wheel(self) -> bool:
+        return self.file.endswith(".whl")
+
+    def download(self) -> Path:
+        key = self.sha256 or hashlib.sha256(self.url.encode()).hexdigest()
+        return local.cached(f"{key}/{self.file}", lambda file: local.save_url(self.url, file))
+
+    def pin(self) -> PipPin:
+        sha256 = self.sha256 or local.content_hash(self.download())
+        return PipPin(name=self.name, version=str(self.version), index=self.index, file=self.file, sha256=sha256)
+
+
+class Indexes:
+    def __init__(self, env: EnvPlan, mirror: str | None, python: str) -> None:
+        self._env, self._mirror, self.python = env, mirror, python
+        number = versions.numbers(python)[:2]
+        abi = f"cp{number[0]}{number[1]}{'m' * (number < (3, 8))}"
+        supported = [
+            *tags.cpython_tags(number, [abi], ["win_amd64"]),
+            *tags.compatible_tags(number, abi.rstrip("m"), ["win_amd64"]),
+        ]
+        self._ranks = {tag: rank for rank, tag in enumerate(supported)}
+        self.offers = functools.cache(self._offers)
+
+    def index_of(self, name: str) -> str:
+        return next((f.index for f in self._env.frameworks if f.index and name in (f.package, *f.companions)), PYPI)
+
+    def _offers(self, name: str) -> list[Offer]:
+        """Newest first."""
+        index = self.index_of(name)
+        url = index_url(index, self._env, self._mirror) or os.environ.get("PIP_INDEX_URL", PYPI_SIMPLE_ENDPOINT)
+        try:
+            with PyPISimple(url) as client:
+                packages = client.get_project_page(name, timeout=60).packages
+        except NoSuchProjectError:
+            return []
+        except (requests.RequestException, ValueError) as error:
+            raise WingpuError(
+                f'The index "{index}" could not be read ({type(error).__name__}). Check the network.'
+            ) from None
+        best: dict[Version, Offer] = {}
+        for _, version, package in sorted(filter(None, map(self._rank, packages)), key=lambda item: item[0]):
+            metadata = package.metadata_url if package.has_metadata else None
+            offer = Offer(
+                name,
+                version,
+                index,
+                package.filename,
+                package.url,
+                package.digests.get("sha256"),
+                package.is_yanked,
+                metadata,
+            )
+            best.setdefault(version, offer)
+        return [best[version] for version in sorted(best, reverse=True)]
+
+    def _rank(self, package: DistributionPackage) -> tuple[int, Version, DistributionPackage] | None:
+        try:
+            if not re.fullmatch(r"\w[\w.+!-]*", package.filename) or self.python not in SpecifierSet(
+                package.requires_python or ""
+            ):
+                return None
+            if not package.filename.endswith(".whl"):
+                return len(self._ranks), parse_sdist_filename(package.filename)[1], package
+            _, version, _, wheel_tags = parse_wheel_filename(package.filename)
+        except (ValueError, InvalidSpecifier):
+            return None
+        ranks = [self._ranks[tag] for tag in wheel_tags if tag in self._ranks]
+        return (min(ranks), version, package) if ranks else None
+
+
+@functools.cache
+def requirements_of(offer: Offer) -> tuple[Requirement, ...]:
+    """For a source package, these are only what its author's own build recorded."""
+    if offer.metadata_url:
+        path = local.cached(
+            f"{hashlib.sha256(offer.url.encode()).hexdigest()}/METADATA",
+            lambda file: local.save_url(offer.metadata_url or "", file),
+        )
+        texts = {"METADATA": path.read_bytes()}
+    else:
+        texts = _members(
+            offer.download(), r"[^/]+\.dist-info/METADATA|[^/]+/PKG-INFO|[^/]+/(src/)?[^/]+\.egg-info/requires\.txt"
+        )
+    lines = parse_email(texts.get("METADATA") or texts.get("PKG-INFO", b""))[0].get("requires_dist")
+    lines = lines or texts.get("requires.txt", b"").decode().split("\n[")[0].splitlines()
+    return tuple(Requirement(line) for line in lines if line.strip() and not line.startswith("["))
+
+
+def file_requirements(wheel: Path) -> tuple[Requirement, ...]:
+    metadata = _members(wheel, r"[^/]+\.dist-info/METADATA|[^/]+/PKG-INFO")
+    return tuple(map(Requirement, parse_email(next(iter(metadata.values()), b""))[0].get("requires_dist", ())))
+
+
+def build_requirements(source: Path) -> list[Requirement]:
+    """What pip fetches in order to build a source package."""
+    project = tomllib.loads(_members(source, r"[^/]+/pyproject\.toml").get("pyproject.toml", b"").decode())
+    return list(map(Requirement, project.get("build-system", {}).get("requires", ["setuptools", "wheel"])))
+
+
+def _members(path: Path, pattern: str) -> dict[str, bytes]:
+    """The archive's files that match, by their last name."""
+    found = {}
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            for name in filter(re.compile(pattern).fullmatch, archive.namelist()):
+                with archive.open(name) as file:
+                    found[name.rpartition("/")[2]] = file.read(MAX_METADATA_BYTES)
+        return found
+    with tarfile.open(path) as tar:
+        for member in tar:
+            if member.isfile() and re.fullmatch(pattern, member.name) and (stream := tar.extractfile(member)):
+                found[member.name.rpartition("/")[2]] = stream.read(MAX_METADATA_BYTES)
+    return found

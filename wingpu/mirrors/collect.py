@@ -1,0 +1,138 @@
+"""Fills a mirror's folder. A file gets its name only once its hash is right."""
+
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from wingpu.catalog.downloads import unusable
+from wingpu.catalog.plan import Download, EnvPlan, Plan, source_kind
+from wingpu.catalog.resolve import downloads
+from wingpu.converge import local
+from wingpu.converge.packages import pip_requirements
+from wingpu.errors import WingpuError
+from wingpu.locks.addresses import PYPI, all_channels, channel_folder, channel_url
+from wingpu.locks.file import LockedEnv, PipPin
+from wingpu.locks.pipindex import Indexes, build_requirements
+from wingpu.locks.pipsolve import solve_pip
+from wingpu.mirrors import indexes
+from wingpu.text import redact
+
+
+class Collector:
+    """Takes each file from the stack's present mirror if that has it, and else from where it comes from."""
+
+    def __init__(self, folder: Path, say: Callable[[str], None], *, upstream: bool) -> None:
+        self._folder, self._say, self._upstream = folder, say, upstream
+        self._origins: dict[Path, str] = {}
+        self._done: set[int] = set()
+        self._channels: set[Path] = set()
+
+    @property
+    def count(self) -> int:
+        return len(self._origins)
+
+    def add_files(self, plan: Plan) -> None:
+        for download in downloads(plan):
+            if download.kind != "url":
+                continue
+            if problem := unusable(download):
+                raise WingpuError(problem)
+            urls = [
+                url
+                for url in (None if self._upstream else download.source, download.origin)
+                if url and source_kind(url) == "url"
+            ]
+            self._save(self._folder / "files" / download.file, urls, download)
+        if plan.msvc:
+            self._warn(
+                "Microsoft's Build Tools installers download their parts themselves. "
+                "For hosts with no internet, see docs/mirror.md."
+            )
+        if plan.r and any(download is None for _, download in plan.r.packages):
+            self._warn('R packages from a repository are not mirrored. Give each a "source", or set "repository".')
+
+    def add_packages(self, env: EnvPlan, locked: LockedEnv, mirror: str | None) -> None:
+        if id(locked) in self._done:
+            return
+        self._done.add(id(locked))
+        mirrors = [None] if self._upstream or mirror is None else [mirror, None]
+        channels = {redact(name): name for name in all_channels(env)}
+        # conda refuses a channel with no index, even one that the solve takes nothing from.
+        self._channels |= {self._folder / "conda" / channel_folder(name) for name in channels.values()}
+        for pin in locked.conda:
+            channel = channels[pin.channel]
+            urls = [f"{channel_url(channel, base)}/{pin.subdir}/{pin.file}" for base in mirrors]
+            path = self._folder / "conda" / channel_folder(channel) / pin.subdir / pin.file
+            self._save(path, urls, Download(pin.file, None, "", pin.sha256, pin.md5))
+        python = next(pin.version for pin in locked.conda if pin.name == "python")
+        sources = [Indexes(env, base, python) for base in mirrors]
+        for package in locked.pip:
+            path = self._save_package(package, sources)
+            if path.suffix != ".whl":
+                self._add_build_tools(path, sources[0])
+        for requirement in pip_requirements(env):
+            if requirement.url:
+                self._warn(f"{requirement.name} comes from its own URL, which hosts must still reach.")
+
+    def write_indexes(self) -> None:
+        for channel in self._channels:
+            indexes.index_conda(channel)
+        (self._folder / "pip" / PYPI).mkdir(parents=True, exist_ok=True)
+        for index in filter(Path.is_dir, (self._folder / "pip").iterdir()):
+            indexes.index_pip(index)
+
+    def _save_package(self, pin: PipPin, sources: list[Indexes]) -> Path:
+        def urls() -> Iterable[str]:
+            for source in sources:
+                try:
+                    yield from (offer.url for offer in source.offers(pin.name) if offer.file == pin.file)
+                except WingpuError:
+                    continue
+
+        path = self._folder / "pip" / pin.index / pin.file
+        self._save(path, urls(), Download(pin.file, None, "", pin.sha256))
+        return path
+
+    def _add_build_tools(self, source: Path, index: Indexes) -> None:
+        try:
+            for offer in solve_pip(build_requirements(source), index, {}):
+                self._save_package(offer.pin(), [index])
+        except WingpuError as error:
+            self._warn(
+                f"The tools that build {source.name} were not found. It builds only if its env has them. {error}"
+            )
+
+    def _save(self, path: Path, urls: Iterable[str], wanted: Download) -> None:
+        origin = wanted.sha256 or wanted.md5 or wanted.origin or ""
+        if self._origins.setdefault(path, origin) != origin:
+            raise WingpuError(f"Two different files are both named {path.name}. Rename one at its source.")
+        if path.is_file() and self._is_right(path, wanted):
+            return
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._say(f"Fetching {path.name}")
+        failure = WingpuError(f"Nothing offers {path.name}. Copy it to {path.parent} by hand.")
+        for url in urls:
+            with tempfile.TemporaryDirectory(dir=self._folder, prefix=".partial-") as scratch:
+                partial = Path(scratch, path.name)
+                try:
+                    with partial.open("wb") as file:
+                        local.save_url(url, file)
+                    local.check_hash(partial, wanted)
+                except WingpuError as error:
+                    failure = error
+                    continue
+                partial.replace(path)
+                return
+        raise failure
+
+    def _is_right(self, path: Path, wanted: Download) -> bool:
+        try:
+            local.check_hash(path, wanted)
+        except WingpuError:
+            return False
+        return True
+
+    def _warn(self, text: str) -> None:
+        if hash(text) not in self._done:
+            self._done.add(hash(text))
+            self._say(f"Warning: {text}")

@@ -1,0 +1,54 @@
+"""CUDA's errors, by number or by wording, each with its remedy."""
+
+_OLD_DRIVER = 'the driver is too old for this CUDA. Set "driver": "auto", or choose an older build.'
+_NO_IMAGE = "this build has no code for the card. Leave the build to wingpu, or check the card's entry in the catalog."
+_NO_DEVICE = "CUDA sees no GPU. Check CUDA_VISIBLE_DEVICES, and the card in Device Manager."
+_MEMORY = "the GPU is out of memory. Run again when no job is using it."
+_BY_CODE = {
+    2: _MEMORY,
+    3: "the driver could not start. Restart the host.",
+    35: _OLD_DRIVER,
+    38: _NO_DEVICE,
+    46: "another process holds the GPU in exclusive mode. Run again when it has ended.",
+    48: _NO_IMAGE,
+    100: _NO_DEVICE,
+    209: _NO_IMAGE,
+    214: "the card's memory has an uncorrectable fault. Replace the card.",
+    218: "the driver could not compile the kernel. Reinstall the driver.",
+    221: "the driver's PTX compiler is missing. Reinstall the driver.",
+    222: _OLD_DRIVER,
+    702: "Windows ended the kernel for taking too long. Run again when the GPU is idle.",
+    803: (
+        "the driver's parts are of different versions. "
+        "Restart the host, then reinstall the driver if that does not help."
+    ),
+    999: "the driver failed without saying why. Restart the host.",
+}
+_BY_WORDS = {
+    "driver version is insufficient": _OLD_DRIVER,
+    "driver on your system is too old": _OLD_DRIVER,
+    "insufficient_driver": _OLD_DRIVER,
+    "insufficientdriver": _OLD_DRIVER,
+    "unsupported toolchain": _OLD_DRIVER,
+    "no kernel image": _NO_IMAGE,
+    "no_binary_for_gpu": _NO_IMAGE,
+    "invalid device function": _NO_IMAGE,
+    "arch_mismatch": _NO_IMAGE,
+    "no cuda-capable device": _NO_DEVICE,
+    "no cuda gpus": _NO_DEVICE,
+    "no_device": _NO_DEVICE,
+    "found no nvidia driver": _NO_DEVICE,
+    "cannot assign a device": "TensorFlow could not use the GPU. The log says why.",
+    "out of memory": _MEMORY,
+    "alloc_failed": _MEMORY,
+    "fell back to the cpu": "the framework could not use the GPU, and went on without it. The log says why.",
+}
+
+
+def explain_code(code: int) -> str:
+    return f"CUDA error {code}: {_BY_CODE.get(code, 'see the list of error codes in the CUDA manual.')}"
+
+
+def explain_text(text: str) -> str | None:
+    lower = text.lower()
+    return next((f"That means: {remedy}" for words, remedy in _BY_WORDS.items() if words in lower), None)

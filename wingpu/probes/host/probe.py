@@ -1,0 +1,131 @@
+"""Proves that a framework works in this Python. For Python 3.5 and later, on Windows or Linux.
+
+    python probe.py torch --level gpu --device 0
+
+Each finding is a line "@probe {json}". The exit code is 1 if anything failed. Nothing is downloaded.
+"""
+
+import argparse
+import ctypes
+import importlib
+import importlib.machinery
+import json
+import os
+import re
+import sys
+import traceback
+
+FAILED_BINARIES = []
+DLL_FOLDERS = []
+
+
+def report(stage, **details):
+    print("\n@probe " + json.dumps(dict(details, stage=stage), sort_keys=True))
+    sys.stdout.flush()
+
+
+def watch_loading():
+    """Note which binaries fail to load. Packages often catch that error, and raise a vaguer one."""
+    loader = importlib.machinery.ExtensionFileLoader
+    create_module, open_library = loader.create_module, ctypes.CDLL.__init__
+
+    def watched_module(self, spec):
+        try:
+            return create_module(self, spec)
+        except ImportError:
+            FAILED_BINARIES.append(spec.origin)
+            raise
+
+    def watched_library(self, name, *arguments, **options):
+        try:
+            open_library(self, name, *arguments, **options)
+        except OSError:
+            if os.path.isabs(str(name)) and os.path.exists(str(name)):
+                FAILED_BINARIES.append(str(name))
+            raise
+
+    loader.create_module, ctypes.CDLL.__init__ = watched_module, watched_library
+    if hasattr(os, "add_dll_directory"):
+        add = os.add_dll_directory
+        os.add_dll_directory = lambda folder: (DLL_FOLDERS.append(str(folder)), add(folder))[1]
+
+
+def report_failure(stage, error):
+    traceback.print_exc()
+    named = [path for path in re.findall(r'"([^"]+\.dll)"', str(error)) if os.path.isfile(path)]
+    lines = str(error).strip().splitlines()
+    telling = [line for line in lines if "Error" in line] or lines or [""]
+    report(
+        stage,
+        error="{}: {}".format(type(error).__name__, telling[0].strip()[:600]),
+        binaries=(named + FAILED_BINARIES)[:8],
+        dll_folders=DLL_FOLDERS,
+        ignores_path=sys.version_info >= (3, 8) and not os.environ.get("CONDA_DLL_SEARCH_MODIFICATION_ENABLE"),
+        path=os.environ.get("PATH", ""),
+    )
+
+
+def load_library(name):
+    """Load a DLL as a framework's own code would, and ask it for its version."""
+    kernel32 = ctypes.WinDLL("kernel32", use_last_error=True)
+    kernel32.LoadLibraryExW.restype = ctypes.c_void_p
+    handle = kernel32.LoadLibraryExW(ctypes.c_wchar_p(name), None, 8 if os.path.isabs(name) else 0)
+    if not handle:
+        return {"name": name, "code": ctypes.get_last_error()}
+    path = ctypes.create_unicode_buffer(32768)
+    kernel32.GetModuleFileNameW(ctypes.c_void_p(handle), path, len(path))
+    found, library = {"name": name, "path": path.value}, ctypes.CDLL(path.value, handle=handle)
+    if hasattr(library, "cudnnGetVersion"):
+        found["version"] = library.cudnnGetVersion()
+    if hasattr(library, "cudaRuntimeGetVersion"):
+        version = ctypes.c_int()
+        code = library.cudaRuntimeGetVersion(ctypes.byref(version))
+        found.update({"cuda_error": code} if code else {"version": version.value})
+    return found
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("framework", help='a framework, any other module, or "libraries"')
+    parser.add_argument("libraries", nargs="*", help="the DLLs to load")
+    parser.add_argument("--level", choices=["import", "gpu"], default="gpu")
+    parser.add_argument("--device", default="0", help='the number of a GPU, or "cpu" to test the probe itself')
+    parser.add_argument("--benchmark", action="store_true")
+    options = parser.parse_args()
+    if options.framework == "libraries":
+        found = [load_library(name) for name in options.libraries]
+        for library in found:
+            report("libraries", **library)
+        return int(any("code" in library for library in found))
+
+    device = None if options.device == "cpu" else int(options.device)
+    stage = "import"
+    watch_loading()
+    try:
+        has_own = os.path.exists(
+            os.path.join(os.path.dirname(os.path.abspath(__file__)), "on_" + options.framework + ".py")
+        )
+        if not has_own:
+            module = importlib.import_module(options.framework)
+            report(stage, version=str(getattr(module, "__version__", "")))
+            return 0
+        framework = importlib.import_module("on_" + options.framework).Framework(
+            device if options.level == "gpu" else None
+        )
+        report(stage, **framework.describe())
+        if options.level == "gpu":
+            stage = "gpu"
+            import trial
+
+            report(stage, **trial.run(framework, device))
+            if options.benchmark and options.framework != "pycuda":
+                stage = "benchmark"
+                report(stage, **trial.benchmark(framework, device))
+    except Exception as error:
+        report_failure(stage, error)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

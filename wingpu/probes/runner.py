@@ -1,0 +1,138 @@
+"""Runs probes as jobs, each in a fresh process with a deadline, and collects their findings."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any
+
+from wingpu.converge import textfiles
+from wingpu.converge.activation import Activation, activation_of
+from wingpu.converge.envtools import CLEAN_PYTHON
+from wingpu.converge.target import Target
+from wingpu.facts import Windows
+from wingpu.probes import host_file
+from wingpu.remote import jobs, library
+from wingpu.remote.machine import Machine
+
+NATIVE_SECONDS = 300
+# A framework may have to compile its kernels for the card on its first run.
+FRAMEWORK_SECONDS = 2400
+# Where frameworks keep caches and settings. A probe gets scratch folders, and so leaves nothing behind.
+_SCRATCH = (
+    "HOME",
+    "USERPROFILE",
+    "LOCALAPPDATA",
+    "APPDATA",
+    "TEMP",
+    "TMP",
+    "CUDA_CACHE_PATH",
+    "CUPY_CACHE_DIR",
+)
+_MARK = "@probe "
+
+
+@dataclass(frozen=True)
+class Run:
+    findings: list[dict[str, Any]]
+    result: jobs.Result
+
+    def of(self, stage: str) -> list[dict[str, Any]]:
+        return [finding for finding in self.findings if finding.get("stage") == stage]
+
+    @property
+    def ending(self) -> str:
+        """How a probe ended that did not report."""
+        result = self.result
+        if result.error:
+            return f"could not run: {result.error}"
+        how = "did not finish, and was ended" if result.stuck else f"ended with code {_code(result.exit_code or 0)}"
+        return f"{how}. Its log ends:\n{result.log_end}"
+
+
+def python_files() -> dict[str, str]:
+    names = [file.name for file in files("wingpu.probes").joinpath("host").iterdir() if file.name.endswith(".py")]
+    return {name: host_file(name) for name in sorted(names)}
+
+
+def native_files(request: dict[str, Any]) -> dict[str, str]:
+    own = {name: host_file(name) for name in ("native.ps1", "Driver.cs", "Libraries.cs", "kernel.ptx")}
+    return {**own, "json.ps1": library.source("lib/json"), "request.json": json.dumps(request)}
+
+
+def native(machine: Machine, *, driver: bool = False, libraries: Sequence[str] = ()) -> Run:
+    program = jobs.Program(
+        Windows.read(machine).powershell,
+        ["-NoProfile", "-NonInteractive", "-ExecutionPolicy", "Bypass", "-File", r"{work}\native.ps1"],
+        files=native_files({"driver": driver, "libraries": libraries}),
+        scratch_variables=("TEMP", "TMP", "CUDA_CACHE_PATH"),
+    )
+    return _run(machine, jobs.Job("Probing the driver and libraries", program, NATIVE_SECONDS))
+
+
+def python(machine: Machine, target: Target, activation: Activation, arguments: Sequence[str]) -> Run:
+    # The scratch profile gets the stack's own config files, as every real profile does.
+    profile = {path[2:]: data.decode() for path, data in target.checked.contents.items() if path.startswith("~")}
+    program = jobs.Program(
+        activation.python,
+        ["-B", r"{work}\wingpu-probe\probe.py", *arguments],
+        variables={**CLEAN_PYTHON, **activation.variables},
+        path_first=activation.path,
+        files={**profile, **{rf"wingpu-probe\{name}": text for name, text in python_files().items()}},
+        scratch_variables=_SCRATCH,
+    )
+    return _run(machine, jobs.Job(f"Probing {arguments[0]}", program, FRAMEWORK_SECONDS))
+
+
+def mxnet(machine: Machine, rscript: str, arguments: Sequence[str], path: Sequence[str]) -> Run:
+    files = {"probe_mxnet.R": host_file("probe_mxnet.R")}
+    program = jobs.Program(
+        rscript,
+        ["--vanilla", "probe_mxnet.R", *arguments],
+        files=files,
+        path_first=path,
+        scratch_variables=_SCRATCH,
+    )
+    return _run(machine, jobs.Job("Probing mxnet", program, FRAMEWORK_SECONDS))
+
+
+def leave_for_desktop(machine: Machine, target: Target) -> str:
+    """Put the probes where any user can start them, and return the file to start."""
+    folder = rf"{Windows.read(machine).program_data}\wingpu\probe"
+    envs = []
+    for env in (env for env in target.plan.envs if env.frameworks):
+        activation = activation_of(machine, target, env)
+        variables = [{"name": name, "value": value} for name, value in activation.variables.items()]
+        frameworks = [framework.name for framework in env.frameworks]
+        envs.append(
+            {
+                "python": activation.python,
+                "path": activation.path,
+                "variables": variables,
+                "frameworks": frameworks,
+            }
+        )
+    texts = python_files() | native_files({"driver": True, "libraries": [], "envs": envs})
+    texts |= {name: host_file(name) for name in ("desktop.ps1", "desktop.cmd")}
+    machine.change("folder", action="guard", path=folder)
+    textfiles.write(machine, [textfiles.TextFile(rf"{folder}\{name}", text.encode()) for name, text in texts.items()])
+    return rf"{folder}\desktop.cmd"
+
+
+def _run(machine: Machine, job: jobs.Job) -> Run:
+    try:
+        result = jobs.run(machine, job)
+    except jobs.JobError as error:
+        result = error.result
+    findings, other_lines = [], []
+    for line in result.log.splitlines():
+        try:
+            findings.append(dict(json.JSONDecoder().raw_decode(line[line.index(_MARK) + len(_MARK) :])[0]))
+        except (ValueError, TypeError):
+            other_lines.append(line)
+    return Run(findings, result.model_copy(update={"log": "\n".join(other_lines)}))
+
+
+def _code(code: int) -> str:
+    """Windows' own failures are known by their hexadecimal form."""
+    return f"0x{code & 0xFFFFFFFF:08X}" if code < 0 else str(code)

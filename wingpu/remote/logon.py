@@ -1,0 +1,61 @@
+"""Opens a session over WinRM, without locking an account out across a fleet."""
+
+import collections
+import threading
+from collections.abc import Callable, Mapping
+
+from pydantic import SecretStr
+
+from wingpu.errors import HostError
+from wingpu.remote.credentials import find_password
+from wingpu.remote.session import Session
+from wingpu.remote.settings import read_settings
+from wingpu.remote.winrm import RejectedError, WinRMChannel
+
+MAX_REJECTIONS = 3
+
+
+class _Gate:
+    """Until some host accepts a password, only so many may try it as could fail without a lockout."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._trying = self._rejections = 0
+        self._is_proven = False
+
+    def attempt(self, log_on: Callable[[], None]) -> None:
+        with self._changed:
+            self._changed.wait_for(
+                lambda: self._is_proven or not self._trying or self._trying + self._rejections < MAX_REJECTIONS
+            )
+            if not self._is_proven and self._rejections >= MAX_REJECTIONS:
+                raise HostError(
+                    f"Not tried: {MAX_REJECTIONS} hosts in a row rejected this password, and more could lock "
+                    "the account. Correct it, or leave those hosts out with --exclude."
+                )
+            self._trying += 1
+        try:
+            log_on()
+            self._is_proven = True
+        except RejectedError:
+            self._rejections += 1
+            raise
+        finally:
+            with self._changed:
+                self._trying -= 1
+                self._changed.notify_all()
+
+
+_gates: dict[tuple[str | None, SecretStr | None], _Gate] = collections.defaultdict(_Gate)
+
+
+def open_winrm(name: str, data: Mapping[str, object]) -> Session:
+    settings = read_settings(name, data)
+    password = find_password(settings)
+    channel = WinRMChannel(settings, password)
+    # A host that is off is found out here, and so holds up no other at the gate.
+    channel.knock()
+    _gates[settings.username, password].attempt(channel.open_shell)
+    session = Session(channel, settings.mode)
+    session.open()
+    return session

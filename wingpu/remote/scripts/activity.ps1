@@ -1,0 +1,16 @@
+# Uses: nvidia
+param($Request)
+
+# Winlogon makes a key under "Volatile Environment" for each desktop session. A WinRM logon gets none.
+$users = foreach ($sid in [Microsoft.Win32.Registry]::Users.GetSubKeyNames()) {
+    if ($sid -notmatch '^S-1-(5-21|12-1)-[\d-]+$') { continue }
+    $key = [Microsoft.Win32.Registry]::Users.OpenSubKey($sid + '\Volatile Environment')
+    if ($key) { try { if ($key.SubKeyCount) { [string]$key.GetValue('USERNAME', $sid) } } finally { $key.Dispose() } }
+}
+$processes = ''
+foreach ($program in @(Find-NvidiaSmi) | Select-Object -First 1) {
+    $result = Invoke-Child $program '--query-compute-apps=pid,process_name --format=csv,noheader,nounits'
+    if ($null -eq $result.exit_code) { throw ('nvidia-smi did not answer: ' + $result.output) }
+    if ($result.exit_code -eq 0) { $processes = $result.output }
+}
+@{ users = @($users); processes = $processes; windows = [IO.Path]::GetDirectoryName([Environment]::SystemDirectory) }

@@ -1,0 +1,4 @@
+# Uses: registry
+param($Request)
+
+, @(Get-RawValues $EnvironmentKey)

@@ -1,0 +1,32 @@
+# Uses: nvidia, registry
+param($Request)
+
+$pci = 'SYSTEM\CurrentControlSet\Enum\PCI'
+$devices = foreach ($model in Get-RegistryKeys $pci) {
+    if ($model -notlike 'VEN_10DE&*') { continue }
+    foreach ($instance in Get-RegistryKeys ($pci + '\' + $model)) {
+        $key = $pci + '\' + $model + '\' + $instance
+        $class = 'SYSTEM\CurrentControlSet\Control\Class\' + (Get-RegistryValue $key 'Driver')
+        @{
+            id = $model
+            classes = @(Get-RegistryValue $key 'CompatibleIDs') -join ' '
+            service = [string](Get-RegistryValue $key 'Service')
+            driver_version = [string](Get-RegistryValue $class 'DriverVersion')
+            # The registry also remembers cards that were taken out. Only a present one has this volatile key.
+            present = @(Get-RegistryKeys $key) -contains 'Control'
+        }
+    }
+}
+
+$smi = $null
+foreach ($program in Find-NvidiaSmi) {
+    # One unknown field fails the whole query with code 2.
+    foreach ($fields in $Request.queries) {
+        $smi = Invoke-Child $program ('--query-gpu=' + $fields + ' --format=csv,noheader,nounits')
+        $smi.fields = $fields
+        $smi.path = $program
+        if ($smi.exit_code -ne 2) { break }
+    }
+    if ($smi.exit_code -eq 0) { break }
+}
+@{ devices = @($devices); smi = $smi; library = [IO.File]::Exists([Environment]::SystemDirectory + '\nvcuda.dll') }

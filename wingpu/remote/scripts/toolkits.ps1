@@ -1,0 +1,24 @@
+# Uses: files, registry
+param($Request)
+
+$registry = 'SOFTWARE\NVIDIA Corporation\GPU Computing Toolkit\CUDA'
+$places = @(foreach ($name in Get-RegistryKeys $registry) {
+    @{ name = $name; root = ([string](Get-RegistryValue ($registry + '\' + $name) 'InstallDir')).TrimEnd([char]'\') }
+})
+foreach ($root in Get-Folders ([Environment]::GetFolderPath('ProgramFiles') + '\NVIDIA GPU Computing Toolkit\CUDA') 'v*') {
+    $places += @{ name = [IO.Path]::GetFileName($root); root = $root }
+}
+
+$toolkits = foreach ($place in $places) {
+    if (-not [IO.Directory]::Exists($place.root)) { continue }
+    $paths = foreach ($pattern in 'bin|*.dll', 'bin|nvcc.exe', 'bin\x64|*.dll', 'include|cuda.h') {
+        Get-Files ($place.root + '\' + $pattern.Split([char]'|')[0]) $pattern.Split([char]'|')[1]
+    }
+    $place.files = @(foreach ($path in $paths) { $path.Substring($place.root.Length + 1) + '|' + [IO.FileInfo]::new($path).Length })
+    $headers = foreach ($path in ($place.root + '\include\cudnn.h'), ($place.root + '\include\cudnn_version.h')) {
+        if ([IO.File]::Exists($path)) { [regex]::Matches((Read-Text $path), '#define\s+CUDNN_[A-Z]+\s+\d+') }
+    }
+    $place.cudnn_macros = @($headers) -join "`n"
+    $place
+}
+, @($toolkits)

@@ -1,0 +1,105 @@
+"""A drift report, and its findings grouped by cause. Pure."""
+
+import datetime
+import re
+import shlex
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from wingpu.converge.changes import Change
+
+Status = Literal["ok", "drifted", "unknown"]
+# The columns of the grid, by the first word of a finding's resource.
+_CHECKS = {
+    "driver": "driver",
+    "MSVC": "compiler",
+    "CUDA": "toolkit",
+    "cuDNN": "cuDNN",
+    "library": "cuDNN",
+    "variable": "variables",
+    "conda": "envs",
+    "env": "envs",
+    "R": "R",
+    "MXNet": "R",
+    "file": "files",
+    "reboot": "reboot",
+    "verification": "verification",
+}
+CHECKS = [*dict.fromkeys(_CHECKS.values()), "other"]
+_PROFILE = re.compile(r"[A-Za-z]:\\Users\\[^\\]+(?=\\)", re.IGNORECASE)
+_ADDRESS = re.compile(r"(?<![\w:\\])(\[[\w:%.]+\]|[\w.-]+):\d{1,5}\b|(?<=^The name )\"[^\"]+\"")
+_JOB = re.compile(r"(?<=\\jobs\\)[0-9a-f]{12}")
+
+
+def check_of(finding: Change) -> str:
+    return _CHECKS.get(finding.resource.split()[0], "other")
+
+
+@dataclass(frozen=True)
+class HostReport:
+    name: str
+    findings: list[Change]
+    # Why the host could not be read, or not to the end.
+    error: str | None = None
+    # The site's operations that run every time, and so cannot be compared.
+    unchecked: list[str] = field(default_factory=list)
+
+    @property
+    def status(self) -> Status:
+        return "drifted" if self.findings else "unknown" if self.error else "ok"
+
+
+@dataclass(frozen=True)
+class Cause:
+    text: str
+    hosts: list[str]
+    # The command that repairs exactly these hosts, or else what a person must do.
+    command: str | None
+    remedy: str | None
+
+
+@dataclass(frozen=True)
+class Report:
+    inventory: str
+    deploy: str
+    hosts: list[HostReport]
+    time: datetime.datetime = field(default_factory=lambda: datetime.datetime.now(datetime.UTC))
+
+    def count(self, status: Status) -> int:
+        return sum(host.status == status for host in self.hosts)
+
+    @property
+    def exit_code(self) -> int:
+        return 2 if self.count("drifted") else 3 if self.count("unknown") else 0
+
+    @property
+    def headline(self) -> str:
+        counts = f"{self.count('ok')} in sync, {self.count('drifted')} drifted, {self.count('unknown')} unknown"
+        return f"{hosts_text(len(self.hosts))}: {counts}"
+
+    @cached_property
+    def causes(self) -> list[Cause]:
+        """The most widespread first."""
+        groups: dict[tuple[str, str | None], dict[str, None]] = {}
+        for host in self.hosts:
+            for finding in host.findings:
+                text = _JOB.sub("*", _PROFILE.sub("~", str(finding)))
+                groups.setdefault((text, finding.remedy), {})[host.name] = None
+            if host.error:
+                text = f"unknown: {_ADDRESS.sub('its address', host.error)}"
+                groups.setdefault((text, "Nothing more is known of it until it can be read."), {})[host.name] = None
+        causes = [
+            Cause(text, list(names), None if remedy else self._repair(list(names)), remedy)
+            for (text, remedy), names in groups.items()
+        ]
+        return sorted(causes, key=lambda cause: (-len(cause.hosts), cause.text))
+
+    def _repair(self, names: list[str]) -> str:
+        return shlex.join(
+            ["pyinfra", self.inventory, self.deploy, *(word for name in names for word in ("--limit", name))]
+        )
+
+
+def hosts_text(count: int) -> str:
+    return f"{count:,} host{'s' * (count != 1)}"

@@ -1,0 +1,103 @@
+"""What a host has, whether or not it has a stack."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Sequence
+
+from pydantic import BaseModel
+
+from wingpu.converge.activation import machine_path
+from wingpu.facts import CondaInstalls, CudaToolkits, Gpus, MachineEnvironment, Windows
+from wingpu.facts.files import Listing
+from wingpu.remote.machine import Machine
+from wingpu.text import printable, redacted
+
+COLUMNS = ("host", "windows", "gpus", "driver", "toolkits", "cudnn", "conda envs", "free GB", "reboot", "error")
+
+
+class CudnnCopy(BaseModel):
+    path: str
+    # From the header beside it, where there is one.
+    version: str | None
+
+
+class HostSurvey(BaseModel):
+    name: str
+    error: str | None = None
+    windows: str | None = None
+    build: str | None = None
+    gpus: list[str] = []
+    driver: str | None = None
+    driver_status: str | None = None
+    toolkits: list[str] = []
+    cudnn: list[CudnnCopy] = []
+    envs: list[str] = []
+    free_bytes: dict[str, int] = {}
+    reboot_pending: bool | None = None
+
+    def cells(self, *, short: bool = False) -> list[list[str]]:
+        """The lines of each of COLUMNS."""
+        if self.error:
+            return [[self.name], *[[]] * (len(COLUMNS) - 2), [self.error]]
+        cudnn = [c.version if short and c.version else f"{c.path} ({c.version or 'no header'})" for c in self.cudnn]
+        return [
+            [self.name],
+            [self.windows or ""],
+            self.gpus,
+            [(self.driver if self.driver_status == "working" else self.driver_status) or ""],
+            self.toolkits,
+            cudnn,
+            [env.rpartition("\\")[2] for env in self.envs] if short else self.envs,
+            [f"{drive} {free >> 30}" for drive, free in self.free_bytes.items()],
+            ["due" if self.reboot_pending else "no"],
+            [],
+        ]
+
+
+def survey_host(machine: Machine) -> HostSurvey:
+    machine.prefetch([fact.query() for fact in (Windows, MachineEnvironment, Gpus, CudaToolkits, CondaInstalls)])
+    windows, gpus, toolkits = Windows.read(machine), Gpus.read(machine), CudaToolkits.read(machine)
+    envs = [rf"{install.root}\envs\{name}" for install in CondaInstalls.read(machine) for name in install.envs]
+    stated = {rf"{t.root}\{folder}".lower(): t.cudnn for t in toolkits.values() for folder in ("bin", r"bin\x64")}
+    in_envs = [
+        rf"{env}\{folder}"
+        for env in envs
+        for folder in (r"Library\bin", r"Library\cudnn\bin", r"Lib\site-packages\torch\lib")
+    ]
+    in_toolkits = [rf"{t.root}\{folder}" for t in toolkits.values() for folder in ("bin", r"bin\x64")]
+    folders = {
+        f.lower(): f
+        for f in [windows.system32, *machine_path(machine), *in_toolkits, *in_envs]
+        if re.match(r"\w:\\", f)
+    }
+    copies = Listing.read(machine, list(folders.values()), ["cudnn64_*.dll"])
+    return HostSurvey(
+        name=machine.name,
+        windows=windows.version,
+        build=windows.build,
+        gpus=[card.name for card in gpus.cards],
+        driver=gpus.driver,
+        driver_status=gpus.status,
+        toolkits=list(toolkits),
+        cudnn=[CudnnCopy(path=path, version=stated.get(path.rpartition("\\")[0].lower())) for path in copies],
+        envs=envs,
+        free_bytes=windows.free_bytes,
+        reboot_pending=bool(windows.reboot_notes) or windows.windows_wants_reboot,
+    )
+
+
+def as_json(hosts: Sequence[HostSurvey]) -> str:
+    return json.dumps(redacted({"schema": 1, "hosts": [host.model_dump() for host in hosts]}), indent=1)
+
+
+def as_csv(hosts: Sequence[HostSurvey]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(COLUMNS)
+    for host in hosts:
+        cells = [printable(" | ".join(lines)) for lines in host.cells()]
+        # A spreadsheet would run a cell that starts like a formula.
+        writer.writerow(f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell for cell in cells)
+    return text.getvalue()

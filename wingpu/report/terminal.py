@@ -1,0 +1,59 @@
+"""Reports for a terminal. Hosts' text goes in as `Text`, so rich reads no markup in it."""
+
+import shutil
+from collections.abc import Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from wingpu.report.drift import Report, check_of, hosts_text
+from wingpu.report.survey import COLUMNS, HostSurvey
+from wingpu.text import names_text, printable
+
+MAX_ROWS = 60
+_STYLES = {"ok": "green", "drifted": "red", "unknown": "yellow"}
+
+
+def print_drift(report: Report) -> None:
+    console = _console()
+    shown = (
+        report.hosts
+        if len(report.hosts) <= MAX_ROWS
+        else [host for host in report.hosts if host.status != "ok"][:MAX_ROWS]
+    )
+    table = Table("host", "status", "drift in", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for host in shown:
+        checks = ", ".join(dict.fromkeys(map(check_of, host.findings)))
+        table.add_row(_text(host.name), Text(host.status, _STYLES[host.status]), checks)
+    console.print(table)
+    if len(shown) < len(report.hosts):
+        console.print(f"and {hosts_text(len(report.hosts) - len(shown))} more")
+    for cause in report.causes:
+        console.print()
+        console.print(Text.assemble((hosts_text(len(cause.hosts)), "bold"), ": ", _text(cause.text)), soft_wrap=True)
+        console.print(_text(f"  {names_text(cause.hosts, 20)}\n  {cause.command or cause.remedy}"), soft_wrap=True)
+    console.print(Text(f"\n{report.headline}", "bold"))
+
+
+def print_survey(hosts: Sequence[HostSurvey]) -> None:
+    console = _console()
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for column in COLUMNS[:-1]:
+        table.add_column(column, overflow="fold")
+    for host in hosts:
+        cells = [_text("\n".join(lines)) for lines in host.cells(short=True)[:-1]]
+        table.add_row(*([cells[0], Text("unknown", "yellow")] if host.error else cells))
+    console.print(table)
+    for host in hosts:
+        if host.error:
+            console.print(_text(f"{host.name}: {host.error}"), soft_wrap=True)
+
+
+def _console() -> Console:
+    return Console(highlight=False, emoji=False, width=shutil.get_terminal_size((160, 24)).columns)
+
+
+def _text(text: str) -> Text:
+    return Text(printable(text))
