@@ -8,7 +8,7 @@ from pyinfra import context
 from pyinfra.api import StringCommand
 
 from wingpu.converge import precedence
-from wingpu.converge.changes import Change, repairable
+from wingpu.converge.changes import Change
 from wingpu.converge.journal import journal_of
 from wingpu.converge.run import Commands, on_host, operation, say_once
 from wingpu.converge.target import Target, too_old_for
@@ -42,7 +42,8 @@ def working(stack: Any = None, again: bool = False) -> Commands:
         doubt = _doubt(machine, target, last) if target.plan.level else None
         if not context.state.is_executing:
             # Whatever else has drifted has made the verification stale too, which would be no news.
-            is_news = doubt and (doubt.resource == "driver" or not (repairable(entry.found) or rivals))
+            others = [change for change in entry.found if change.resource != "reboot"]
+            is_news = doubt and (doubt.resource == "driver" or not (others or rivals))
             is_told = doubt and any(change.resource == doubt.resource for change in entry.found)
             entry.found += [*rivals, *([doubt] if doubt and is_news and not is_told else [])]
             if doubt:

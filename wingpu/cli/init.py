@@ -1,6 +1,5 @@
 """`wingpu init`"""
 
-import importlib.util
 from importlib.resources import files
 from pathlib import Path
 
@@ -14,6 +13,7 @@ _OWN_FILES = {
     "operations/__init__.py": "operations.py.txt",
     "tests/acceptance/test_site.py": "test_site.py.txt",
     "tests/acceptance/conftest.py": "conftest.py.txt",
+    "enable-winrm.ps1": "enable-winrm.ps1",
     "templates/README.txt": "templates.txt",
     ".gitignore": "gitignore.txt",
 }
@@ -25,10 +25,9 @@ def init(folder: Path) -> None:
     """Start a fleet project in FOLDER, with an inventory, example stacks and deploy.py."""
     project = files("wingpu.templates").joinpath("project")
     texts = {name: project.joinpath(source).read_text("utf-8") for name, source in _OWN_FILES.items()}
-    for name, module in (("inventory", "wingpu.starter_inventory.lab"), ("group_data", "wingpu.starter_groups.theano")):
-        spec = importlib.util.find_spec(module)
-        assert spec and spec.origin
-        texts |= {f"{name}/{path.name}": path.read_text("utf-8") for path in Path(spec.origin).parent.glob("*.py")}
+    for name in ("inventory", "group_data"):
+        examples = Path(str(files("wingpu.templates"))).parent / name
+        texts |= {f"{name}/{path.name}": path.read_text("utf-8") for path in examples.glob("*.py")}
     if taken := sorted(name for name in texts if (folder / name).exists() and name != ".gitignore"):
         raise WingpuError(f"{folder} already has {', '.join(taken)}, so nothing was written. Name a new folder.")
     for name, text in texts.items():

@@ -115,11 +115,14 @@ class Machine:
         for job_id in self.change("job_list"):
             jobs.wait(self, job_id, "a job that an earlier run started")
 
-    def close(self) -> None:
+    def unlock(self) -> None:
         if self._locked:
             self._locked = False
             with contextlib.suppress(HostError):
                 self.session.call(Request("unlock", self._lock, repeatable=False))
+
+    def close(self) -> None:
+        self.unlock()
         self.session.close()
 
 

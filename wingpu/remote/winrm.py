@@ -4,7 +4,6 @@ import contextlib
 import time
 import warnings
 from collections.abc import Iterator
-from typing import Any
 from xml.etree.ElementTree import ParseError
 
 import requests
@@ -16,8 +15,8 @@ from wingpu.errors import HostError
 from wingpu.remote.channel import ConnectionLostError, Output
 from wingpu.remote.settings import Settings
 
-# Base64 and the SOAP wrapping grow this to just under Windows 7's 150 KB envelope.
-SEND_BYTES = 108_000
+# Base64 and the SOAP wrapping grow these to just under the envelopes of 500 KB and, on Windows 7, 150 KB.
+LARGE_SEND_BYTES, SMALL_SEND_BYTES = 376_000, 108_000
 OPERATION_SECONDS = 20
 # Windows drops an idle TCP connection after two minutes, and the sealing context goes with it.
 IDLE_SECONDS = 60
@@ -40,6 +39,7 @@ class WinRMChannel:
         self._shell = ""
         self._command = ""
         self._commands = 0
+        self._send_bytes = LARGE_SEND_BYTES
 
     def knock(self) -> None:
         """Find out, in seconds and without credentials, whether anything answers."""
@@ -47,15 +47,8 @@ class WinRMChannel:
         trust = (str(settings.ca_bundle) if settings.ca_bundle else True) if settings.verify_tls else False
         try:
             with requests.Session() as session, warnings.catch_warnings(action="ignore"):
-                no_proxy: Any = {"no_proxy": "*", "http": None, "https": None, "all": None}
-                session.post(
-                    settings.endpoint,
-                    timeout=KNOCK_SECONDS,
-                    verify=trust,
-                    proxies=no_proxy,
-                    auth=lambda request: request,
-                    allow_redirects=False,
-                )
+                session.trust_env = False
+                session.post(settings.endpoint, timeout=KNOCK_SECONDS, verify=trust, allow_redirects=False)
         except (requests.RequestException, OSError, ValueError) as error:
             raise explain(error, settings) from None
 
@@ -77,11 +70,20 @@ class WinRMChannel:
             )
             self._commands += 1
 
-    def send(self, data: bytes, *, end: bool = False) -> None:
-        for start in range(0, len(data), SEND_BYTES):
-            stop = start + SEND_BYTES
+    def send(self, data: bytes, *, end: bool, repeatable: bool) -> None:
+        size = self._send_bytes if repeatable else SMALL_SEND_BYTES
+        for start in range(0, len(data), size):
+            piece = data[start : start + size]
             with self._request() as protocol:
-                protocol.send_command_input(self._shell, self._command, data[start:stop], end=end and stop >= len(data))
+                try:
+                    protocol.send_command_input(
+                        self._shell, self._command, piece, end=end and start + len(piece) == len(data)
+                    )
+                except Exception:
+                    # The host may take only small envelopes. The session sends the request again.
+                    if len(piece) > SMALL_SEND_BYTES:
+                        self._send_bytes = SMALL_SEND_BYTES
+                    raise
 
     def receive(self) -> Output:
         with self._request() as protocol:
@@ -123,7 +125,7 @@ class WinRMChannel:
             transport=settings.transport,
             username=settings.username,
             password=self._password.get_secret_value() if self._password else None,
-            ca_trust_path=str(settings.ca_bundle) if settings.ca_bundle else "legacy_requests",
+            ca_trust_path=str(settings.ca_bundle) if settings.ca_bundle else None,
             cert_pem=str(settings.client_certificate) if settings.client_certificate else None,
             cert_key_pem=str(settings.client_key) if settings.client_key else None,
             server_cert_validation="validate" if settings.verify_tls else "ignore",

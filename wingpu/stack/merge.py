@@ -59,9 +59,10 @@ def _merge(given: list[_Given], path: tuple[str, ...]) -> Any:
         peers = [item for item in peers if not _narrows(top.value, item.value)]
     for other in peers:
         if other.value != top.value:
+            first, second = sorted((top, other), key=lambda item: item.layer.origin)
             raise StackError(
-                f"{other.layer.origin} and {top.layer.origin} disagree on stack{place(path)}: "
-                f"{_show(other.value)} and {_show(top.value)}. "
+                f"{first.layer.origin} and {second.layer.origin} disagree on stack{place(path)}: "
+                f"{_show(first.value)} and {_show(second.value)}. "
                 "Make them agree, or set the value in the host's own data."
             )
     return top.value

@@ -1,4 +1,6 @@
 import contextlib
+import importlib
+import os
 
 import on_theano
 
@@ -8,33 +10,26 @@ def anywhere():
     yield
 
 
-def benchmark_theano(theano, device, rounds):
-    import trial
-
-    theano.train(*trial.digits(256), steps=3 * rounds, device=device)
-
-
 class Framework:
     def __init__(self, device):
         on_theano.select(device)
+        os.environ["KERAS_TORCH_DEVICE"] = "cpu" if device is None else "cuda:{}".format(device)
         import keras
 
         self.keras, self.backend = keras, keras.backend.backend()
-        if self.backend == "theano":
-            # Keras cannot move a model off Theano's one device, so Theano itself runs the benchmark.
-            theano = on_theano.Framework(device)
-            self.benchmark = lambda target, rounds: benchmark_theano(theano, target, rounds)
+        self.own = importlib.import_module("on_" + self.backend).Framework(device)
+
+    def benchmark(self, device, rounds):
+        """Keras takes its device once, at import, so the backend itself runs on both."""
+        import trial
+
+        self.own.train(*trial.digits(256), steps=3 * rounds, device=device)
 
     def describe(self):
         return {"version": self.keras.__version__, "backend": self.backend}
 
     def on(self, device):
-        name = "cpu:0" if device is None else "gpu:{}".format(device)
-        if self.backend == "tensorflow" and not hasattr(self.keras, "device"):
-            import tensorflow
-
-            return tensorflow.device("/" + name)
-        return self.keras.device(name) if hasattr(self.keras, "device") else anywhere()
+        return self.own.on(device) if self.backend == "tensorflow" else anywhere()
 
     def uses_gpu(self, model, function_name):
         if self.backend == "theano":

@@ -8,7 +8,7 @@ from conda.base.context import context
 
 
 def check(command):
-    if not any("defaults" in channel or "/pkgs/" in channel for channel in context.channels):
+    if not any(channel.endswith("defaults") or "/pkgs/" in channel for channel in context.channels):
         return
     for name in ("CONDA_PLUGINS_AUTO_ACCEPT_TOS", "CI"):
         if os.environ.get(name, "").lower() in ("yes", "true", "1"):

@@ -13,6 +13,8 @@ unpack("system32", r"C:\Windows\System32")
 # Wine builds these two wrongly for a new logon.
 set_values(ENVIRONMENT, {"ProgramData": r"C:\ProgramData", "ALLUSERSPROFILE": r"C:\ProgramData"})
 set_values(ENVIRONMENT, {"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off"})
+# These two slow the start of PowerShell 7 under Wine, and Windows PowerShell has neither.
+set_values(ENVIRONMENT, {"DOTNET_EnableWriteXorExecute": "0", "DOTNET_TieredPGO": "0"})
 
 set_values(rf"{CURRENT_VERSION}\ProfileList", {"Default": r"%SystemDrive%\Users\Default"}, winreg.REG_EXPAND_SZ)
 os.makedirs(r"C:\Users\Default", exist_ok=True)

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+# `make demo HOSTS=lab` provisions every host.
+HOSTS ?= theano
+
+.PHONY: demo test test-fast test-lab lint bench
+
+demo: .venv/ready
+	@scripts/system-packages sandbox
+	$(BIN)/wingpu sandbox up
+	$(BIN)/pyinfra inventory/lab.py deploy.py -y --no-wait --limit $(HOSTS)
+	@echo "The sandbox is still up. Try: $(BIN)/wingpu drift inventory/lab.py --limit $(HOSTS)"
+	@echo "Stop it with: $(BIN)/wingpu sandbox down"
+
+test: lint
+	@scripts/system-packages sandbox tests
+	$(PYTEST)
+
+test-fast: .venv/ready
+	$(BIN)/pytest -q -n 2 tests/unit
+
+test-lab: .venv/ready
+	@scripts/system-packages sandbox tests
+	$(BIN)/pytest -n 2 -m lab -rP
+
+lint: .venv/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/ready
+	@scripts/system-packages sandbox
+	$(BIN)/python -m benchmarks.run $(ROWS)
+
+.venv/ready: pyproject.toml requirements-dev.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { echo "wingpu needs Python 3.11 or later. Name one: make PYTHON=python3.12"; exit 1; }
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || scripts/system-packages venv
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --requirement requirements-dev.txt --editable .
+	@touch $@

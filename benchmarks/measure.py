@@ -1,0 +1,56 @@
+"""Times a command, and reads its CPU time and peak memory from the kernel."""
+
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+    output: str
+
+
+def once(command, folder, *, codes=(0,), variables=None):
+    # rusage would report the memory of this process, which a child starts with, so the peak is read from /proc.
+    wrapper = ["/usr/bin/env", "sh", "-c", '"$@"; code=$?; exit $code', "sh", *map(str, command)]
+    with tempfile.TemporaryFile("w+") as log:
+        started = time.perf_counter()
+        process = subprocess.Popen(
+            wrapper,
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            env={**os.environ, **(variables or {})},
+        )
+        peak = 0
+        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+            peak = max(peak, _peak_of_child(process.pid))
+            time.sleep(0.01)
+        seconds, (_, status, usage) = time.perf_counter() - started, ended
+        process.returncode = os.waitstatus_to_exitcode(status)
+        log.seek(0)
+        output = log.read()
+    assert process.returncode in codes, f"{command} ended with {process.returncode}:\n{output[-3000:]}"
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, peak / 1024, output)
+
+
+def median(command, folder, runs=3, **options):
+    return statistics.median(once(command, folder, **options).seconds for _ in range(runs))
+
+
+def _peak_of_child(shell):
+    try:
+        with (
+            open(f"/proc/{shell}/task/{shell}/children") as children,
+            open(f"/proc/{children.read().split()[0]}/status") as status,
+        ):
+            return int(status.read().partition("VmHWM:")[2].split()[0])
+    except (OSError, IndexError):
+        return 0

@@ -1,0 +1,214 @@
+"""conda, envs, locks and mirrors, with the real conda and pip and a stand-in PyTorch."""
+
+import json
+import shutil
+
+import pytest
+
+from operations import conda
+from tests.support.mirror import Mirror
+from tests.support.pc import AWKWARD, ENVS
+from tests.support.project import REPOSITORY
+from wingpu.remote import library
+
+SITE = rf"{ENVS}\torch\Lib\site-packages"
+ENV = {"python": "3.10", "frameworks": {"torch": "2.11"}, "pip": ["six"], "variables": {"NOTE": AWKWARD}}
+STACK = {"envs": {"torch": ENV}, "variables": {"LAB": "1"}, "files": {"~/a b.txt": {"content": "x"}}}
+
+
+@pytest.fixture(scope="module")
+def pc(new_pc):
+    return new_pc(gpus=("RTX 5090",), driver="581.80")
+
+
+def installed(pc, site=SITE):
+    return sorted(path.name.removesuffix(".dist-info") for path in pc.path(site).glob("*.dist-info"))
+
+
+def drift(pc, stack=STACK):
+    return [(change.resource, change.expected, change.actual) for change in pc.run(stack=stack, drift=True).ok().found]
+
+
+def acceptance(pc):
+    arguments = [REPOSITORY / "tests/acceptance", "--inventory", "inventory.py", "-q", "-p", "no:cacheprovider"]
+    return pc.use(STACK).run("pytest", *arguments)
+
+
+def test_conda_cycle_with_a_half_finished_install(pc):
+    root = pc.path(r"C:\ProgramData\miniforge3")
+    pc.faults(conda="half")
+    assert "exit code 2" in pc.run(lambda: conda.installed("miniforge")).error
+    pc.faults(conda="")
+    pc.cycle(
+        lambda: conda.installed("miniforge"), (root / "Uninstall-Miniforge3.exe").exists, lambda: shutil.rmtree(root)
+    )
+    assert "conda 26." in pc.host.prefix.run(r"C:\ProgramData\miniforge3\Scripts\conda.exe --version")[1]
+
+
+def test_env_cycle(pc):
+    def damage():
+        shutil.rmtree(next(pc.path(SITE).glob("six-*")))
+
+    (found,) = pc.cycle(conda.envs, lambda: {"six-1.17.0", "torch-2.11.0+cu130"} <= set(installed(pc)), damage, STACK)
+    assert (found.resource, found.actual) == ('env "torch" package six', "absent")
+    assert json.loads(pc.path(rf"{ENVS}\torch\etc\conda\env_vars.d\wingpu.json").read_text())["NOTE"] == AWKWARD
+
+
+def test_a_changed_pip_package_and_a_missing_conda_dependency_are_repaired(pc):
+    pc.path(rf"{SITE}\torch-2.11.0+cu130.dist-info").rename(pc.path(rf"{SITE}\torch-2.10.0+cu130.dist-info"))
+    assert [change.actual for change in pc.run(conda.envs, STACK, drift=True).found] == ["2.10.0+cu130"]
+    pc.path(rf"{SITE}\torch-2.10.0+cu130.dist-info").rename(pc.path(rf"{SITE}\torch-2.11.0+cu130.dist-info"))
+    record = next(pc.path(rf"{ENVS}\torch\conda-meta").glob("bzip2-*"))
+    record.unlink()
+    assert [change.resource for change in pc.run(conda.envs, STACK).ok().found] == ['env "torch" package bzip2']
+    assert record.exists()
+
+
+def test_i9_the_conda_root_is_readable_by_all_and_writable_by_administrators(pc):
+    """Wine keeps no access rights, so this reads, by SID, those that wingpu asks Windows for."""
+    spy = """
+function Set-Acl($LiteralPath, $AclObject) {
+    'owner ' + $AclObject.GetOwner([Security.Principal.SecurityIdentifier]) + ' ' + $AclObject.AreAccessRulesProtected
+    foreach ($rule in $AclObject.GetAccessRules($true, $true, [Security.Principal.SecurityIdentifier])) {
+        '' + $rule.IdentityReference + ' ' + $rule.FileSystemRights + ' ' + $rule.InheritanceFlags
+    }
+}
+"""
+    script = (
+        f"{library.standalone('folder')}{spy}& {{ {library.source('folder')} }} "
+        f"@{{ action = 'guard'; path = 'C:\\i9' }}"
+    )
+    inherited = "ContainerInherit, ObjectInherit"
+    assert sorted(pc.machine().run_powershell(script).stdout) == [
+        f"S-1-5-18 FullControl {inherited}",
+        f"S-1-5-32-544 FullControl {inherited}",
+        f"S-1-5-32-545 ReadAndExecute, Synchronize {inherited}",
+        "owner S-1-5-32-544 True",
+    ]
+    # Students' own envs go where conda puts them when the root is read-only, so its settings must stay as they came.
+    assert "envs_dirs" not in pc.path(r"C:\ProgramData\miniforge3\.condarc").read_text()
+    assert not pc.path(r"C:\ProgramData\conda").exists()
+
+
+def test_verification_runs_again_only_for_a_reason(pc):
+    assert "imports torch 2.11.0+cu130" in pc.run(stack=STACK).ok().said
+    assert not pc.path(r"C:\Program Files\NVIDIA GPU Computing Toolkit").exists()
+    assert "Verifying" not in pc.run(stack=STACK).ok().said
+    assert drift(pc, {**STACK, "verify": {"level": "import", "max_age_days": 0}})[0][0] == "verification"
+    pc.set_variable("UNRELATED", "1")
+    assert drift(pc) == [("verification", "passed up to import", "stale")]
+    assert "Verifying" in pc.run(stack=STACK).ok().said
+    assert drift(pc) == []
+
+
+def test_acceptance_tests_pass_here_and_fail_once_the_host_is_damaged(pc):
+    assert "7 passed, 3 skipped" in acceptance(pc).ok().stdout
+    pc.write(r"C:\Users\student\a b.txt", "edited")
+    pc.path(rf"{SITE}\torch\__init__.py").rename(pc.path(r"C:\aside"))
+    ran = acceptance(pc)
+    pc.path(r"C:\aside").rename(pc.path(rf"{SITE}\torch\__init__.py"))
+    pc.write(r"C:\Users\student\a b.txt", "x")
+    assert "test_files[pc]" in ran.stdout
+    assert "test_verification[pc-import]" in ran.stdout
+    assert "2 failed" in ran.stdout
+
+
+def test_what_would_take_precedence_over_the_env_is_drift(pc):
+    folders = [
+        r"C:\Users\student\.conda\envs\torch",
+        r"C:\Users\student\AppData\Roaming\Python\Python310\site-packages\torch",
+    ]
+    for folder in folders:
+        pc.path(folder).mkdir(parents=True)
+    pc.set_variable("PYTHONPATH", r"C:\old")
+    assert [actual for _, _, actual in drift(pc)] == [r"C:\old", *folders]
+    pc.set_variable("PYTHONPATH", None)
+    for folder in folders:
+        pc.path(folder).rmdir()
+
+
+def test_l7_a_lowered_driver_is_drift_that_names_the_env(pc):
+    pc.host.configure("driver", version="537.13")
+    ran = pc.use(STACK).wingpu("drift")
+    repair = pc.run(stack={**STACK, "driver": "auto"}, dry=True).ok().found
+    pc.host.configure("driver", version="581.80")
+    assert ran.code == 2
+    assert '1 host: driver: is 537.13, and env "torch" needs 580 or later' in ran.stdout
+    assert [(change.resource, change.expected) for change in repair] == [("driver", "591.86")]
+
+
+def test_l5_the_cpu_build_at_the_wanted_version_is_replaced(pc):
+    wheel = pc.mirror.folder / "pip/pypi/torch-2.11.0-py3-none-any.whl"
+    shutil.rmtree(pc.path(rf"{SITE}\torch-2.11.0+cu130.dist-info"))
+    shutil.rmtree(pc.path(rf"{SITE}\torch"))
+    shutil.unpack_archive(wheel, pc.path(SITE), "zip")
+    assert drift(pc) == [('env "torch" package torch', "torch 2.11+cu130", "torch 2.11.0+cpu")]
+    pc.run(stack=STACK).ok()
+    assert "torch-2.11.0+cu130" in installed(pc)
+    assert drift(pc) == []
+
+
+def test_a_failed_update_leaves_the_env_working(pc):
+    before = installed(pc)
+    assert "conda create" in pc.run(conda.envs, {"envs": {"torch": {**ENV, "python": "3.11"}}}).error
+    assert installed(pc) == before
+    assert drift(pc) == []
+
+
+def test_an_env_that_wingpu_did_not_make_needs_adopting_and_is_never_removed(pc):
+    note = pc.path(rf"{ENVS}\torch\conda-meta\wingpu")
+    note.rename(pc.path(r"C:\note"))
+    try:
+        assert 'Set "adopt": True' in pc.run(conda.envs, STACK).error
+        assert not pc.run(conda.envs, {"envs": {"torch": {**ENV, "adopt": True}}}).ok().found
+        assert (
+            "never recreated" in pc.run(conda.envs, {"envs": {"torch": {**ENV, "adopt": True, "python": "3.12"}}}).error
+        )
+        assert "so it stays" in pc.run(conda.envs, {"envs": {"torch": {"present": False}}}).ok().said
+    finally:
+        pc.path(r"C:\note").rename(note)
+
+
+def test_a_lock_pins_everything_and_a_reimaged_host_gets_it_from_a_mirror_alone(pc, new_pc, tmp_path):
+    project = pc.use(STACK)
+    project.wingpu("lock").ok()
+    locked = (project.folder / "wingpu.lock").read_text()
+    assert "127.0.0.1" not in locked
+    assert drift(pc) == []
+    assert "no longer fits" in pc.run(conda.envs, {"envs": {"torch": {**ENV, "pip": ["idna"]}}}).error
+    pc.path(rf"{SITE}\stray-1.0.dist-info").mkdir()
+    assert drift(pc) == [('env "torch" package stray', "absent", "1.0")]
+    pc.path(rf"{SITE}\stray-1.0.dist-info").rmdir()
+
+    project.wingpu("mirror", tmp_path / "mirror").ok()
+    small, reimaged = Mirror(tmp_path / "mirror"), new_pc(gpus=("RTX 5090",), driver="581.80")
+    reimaged.project.write("wingpu.lock", "\ufeff" + locked.replace("\n", "\r\n"))
+    asked = len(pc.mirror.requests)
+    reimaged.run(stack={**STACK, "mirror": small.url}).ok()
+    small.stop()
+    assert len(pc.mirror.requests) == asked
+    assert not [path for path, _ in small.requests if "repodata" in path]
+    assert installed(reimaged) == installed(pc)
+    meta = [sorted(path.name for path in host.path(rf"{ENVS}\torch\conda-meta").iterdir()) for host in (pc, reimaged)]
+    assert meta[0] == meta[1]
+    (project.folder / "wingpu.lock").unlink()
+
+
+def test_removal(pc):
+    pc.run(conda.envs, {"envs": {"torch": {"present": False}}}).ok()
+    assert [path.name for path in pc.path(ENVS).iterdir() if path.is_dir()] == []
+
+
+def test_c10_only_named_channels_are_used_and_terms_need_an_explicit_setting(pc):
+    pc.set_variable("CI", "true")
+    pc.run(lambda: conda.installed("miniconda")).ok()
+
+    def make(name, channel, **terms):
+        envs = {name: {"python": "3.5", "channels": [channel]}}
+        return pc.run(lambda: conda.envs(envs, conda={"distribution": "miniconda", **terms}))
+
+    assert "accept_terms" in make("refused", "defaults").error
+    make("named", "conda-forge").ok()
+    assert not pc.host.journal("terms")
+    make("accepted", "defaults", accept_terms=True)
+    assert {entry["through"] for entry in pc.host.journal("terms")} == {"CONDA_PLUGINS_AUTO_ACCEPT_TOS"}

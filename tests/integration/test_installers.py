@@ -1,0 +1,237 @@
+"""The toolkit, the driver, Build Tools and reboots, against installers that can misbehave."""
+
+import functools
+import hashlib
+import shutil
+
+import pytest
+
+from operations import cuda, driver, env, msvc, reboot, verify
+from tests.support.pc import TOOLKITS
+from tests.support.project import Project
+from wingpu.converge import installers
+
+REG_EXPAND_SZ = 2
+
+
+@pytest.fixture(autouse=True)
+def well_behaved(pc):
+    yield
+    pc.faults(cuda="", msvc="", driver="")
+    pc.mirror.breaks.clear()
+
+
+@pytest.fixture
+def no_cuda_8(pc):
+    shutil.rmtree(pc.path(rf"{TOOLKITS}\v8.0"), ignore_errors=True)
+
+
+def install_8(**table):
+    return lambda: cuda.toolkit({"version": "8.0", **table})
+
+
+def test_i2_toolkit_cycle_with_no_reboot_and_no_driver(pc):
+    dll = rf"{TOOLKITS}\v9.0\bin\cublas64_90.dll"
+    (found,) = pc.cycle(lambda: cuda.toolkit("9.0"), lambda: pc.path(dll).exists(), lambda: pc.path(dll).unlink())
+    assert found.message == "lacks cublas64_*.dll"
+    arguments = pc.host.journal("cuda", "start")[0]["arguments"]
+    assert {"-s", "-n", "compiler_9.0", "cudart_9.0"} <= set(arguments)
+    assert not [word for word in arguments if "Driver" in word or "visual_studio" in word or "nsight" in word]
+    assert not pc.host.journal("windows", "boot")
+    assert "version=425.31" in pc.path(r"C:\sandbox\machine.ini").read_text()
+    assert list(pc.path(r"C:\ProgramData\wingpu\cache").iterdir()) == []
+
+
+def test_i1_l3_an_installer_that_writes_nothing_fails_with_its_log(pc, no_cuda_8):
+    pc.write(rf"{TOOLKITS}\v8.0\bin\cudnn64_5.dll", "left over")
+    pc.faults(cuda="nothing")
+    outcome = pc.run(install_8())
+    assert outcome.found[0].actual == "absent"
+    assert "exit code 0, but did not install" in outcome.error
+    assert "Setup found nothing to do." in outcome.error
+    assert "NVI2: setup of CUDA 8.0 began" in outcome.error
+
+
+def test_i3_an_installer_that_never_returns_is_named_and_ended(pc, no_cuda_8, monkeypatch):
+    monkeypatch.setattr(installers, "install", functools.partial(installers.install, seconds=3))
+    pc.faults(cuda="hang")
+    assert "so it was ended: cuda_8.0.61_win10.exe, python.exe" in pc.run(install_8()).error
+    assert pc.machine().run_powershell(
+        "@(Get-Process | Where-Object Name -in python, cuda_8.0.61_win10).Count"
+    ).stdout == ["0"]
+
+
+def test_a_half_finished_install_is_redone(pc, no_cuda_8):
+    pc.faults(cuda="half")
+    assert "-469762040" in pc.run(install_8()).error
+    pc.faults(cuda="")
+    assert pc.run(install_8()).ok().found[0].actual == "unfinished"
+    assert pc.variables()["CUDA_PATH_V8_0"][0] == rf"{TOOLKITS}\v8.0"
+
+
+def test_i4_an_installer_that_restarts_winrm_runs_once(pc, no_cuda_8):
+    pc.faults(cuda="restart-winrm")
+    starts, shells = len(pc.host.journal("cuda", "start")), pc.host.shells.counts["Create"]
+    pc.run(install_8()).ok()
+    assert len(pc.host.journal("cuda", "start")) == starts + 1
+    assert pc.host.shells.counts["Create"] > shells
+
+
+def test_i5_w4_a_broken_download_resumes_and_a_truncated_path_is_put_back(pc, no_cuda_8):
+    entries = [
+        *pc.variables()["PATH"][0].split(";"),
+        *(rf"%SystemDrive%\a long folder name\number {n}" for n in range(60)),
+    ]
+    pc.set_variable("PATH", ";".join(entries), REG_EXPAND_SZ)
+    shutil.rmtree(pc.path(r"C:\ProgramData\wingpu\cache"))
+    pc.faults(cuda="truncate-path")
+    pc.mirror.breaks += [20_000, 30_000]
+    assert "the installer damaged PATH" in pc.run(install_8()).ok().said
+    assert len(";".join(entries)) > 2500
+    assert pc.variables()["PATH"] == (";".join(entries), REG_EXPAND_SZ)
+    assert [headers.get("Range") for _, headers in pc.mirror.requests[-3:]] == [None, "bytes=20000-", "bytes=50000-"]
+
+
+def test_the_default_toolkit_comes_first_and_removal_leaves_the_other(pc):
+    assert pc.variables()["CUDA_PATH"][0].endswith("v8.0")
+    found = pc.run(env.variables, {"cuda": "9.0"}).ok().found
+    assert [change.message for change in found] == ["differs", "has its entries in the wrong order"]
+    now = pc.variables()
+    assert (now["CUDA_PATH"][0], now["PATH"][0].split(";")[0]) == (rf"{TOOLKITS}\v9.0", rf"{TOOLKITS}\v9.0\bin")
+
+    pc.write(rf"{TOOLKITS}\v8.0\notes.txt", "someone's")
+    pc.run(lambda: cuda.toolkit("8.0", present=False)).ok()
+    assert [path.name for path in pc.path(rf"{TOOLKITS}\v8.0").iterdir()] == ["notes.txt"]
+    pc.path(r"C:\ProgramData\wingpu\records\cuda-9.0.json").unlink()
+    assert "wingpu did not install it" in pc.run(lambda: cuda.toolkit("9.0", present=False)).ok().said
+    assert pc.path(rf"{TOOLKITS}\v9.0\bin\nvcc.exe").exists()
+
+
+def test_a_file_is_checked_before_it_runs(pc, no_cuda_8):
+    starts = len(pc.host.journal("cuda", "start"))
+    assert f"not {'0' * 64}" in pc.run(install_8(sha256="0" * 64)).error
+    unsigned = pc.run(install_8(source=f"{pc.mirror.url}/files/cuda_9.0.176_win10.exe")).error
+    assert "no valid signature of NVIDIA Corporation" in unsigned
+    assert "second hop" in pc.run(install_8(source=r"\\localhost\share\cuda.exe")).error
+    assert len(pc.host.journal("cuda", "start")) == starts
+
+
+def test_a_proxy_and_a_password_in_the_url_are_used_and_never_shown(pc, no_cuda_8):
+    data = (pc.mirror.folder / "files/cuda_8.0.61_win10.exe").read_bytes()
+    source = "http://reader:sesame@files.invalid/files/cuda_8.0.61_win10.exe"
+    pc.set_variable("HTTP_PROXY", pc.mirror.url)
+    try:
+        project = pc.use(
+            {
+                "mirror": None,
+                "cuda": {"version": "8.0", "source": source, "sha256": hashlib.sha256(data).hexdigest()},
+                "verify": "driver",
+            }
+        )
+        ran = project.deploy("-y", "-vvv", "--debug").ok()
+    finally:
+        pc.set_variable("HTTP_PROXY", None)
+    path, headers = pc.mirror.requests[-1]
+    assert (path, headers["Authorization"]) == (
+        "http://files.invalid/files/cuda_8.0.61_win10.exe",
+        "Basic cmVhZGVyOnNlc2FtZQ==",
+    )
+    kept = [path.read_bytes() for path in pc.path(r"C:\ProgramData\wingpu").rglob("*") if path.is_file()]
+    assert "sesame" not in ran.text
+    assert b"sesame" not in b"".join(kept)
+
+
+def test_too_little_disk_fails_before_any_download(pc, no_cuda_8):
+    catalog = pc.project.write("huge.toml", '[cuda."8.0"]\nmegabytes = 900000000\n')
+    asked = len(pc.mirror.requests)
+    assert "MB free. Make room." in pc.run(install_8(), {"catalog": [str(catalog)]}).error
+    assert len(pc.mirror.requests) == asked
+
+
+def test_build_tools_cycle_as_system_with_a_busy_installer(pc, monkeypatch):
+    monkeypatch.setattr(installers, "BUSY_PAUSES", (0,))
+    pc.faults(msvc="busy-once")
+    compiler = pc.path(
+        r"C:\Program Files (x86)\Microsoft Visual "
+        r"Studio\2022\BuildTools\VC\Tools\MSVC\14.39.30000\bin\Hostx64\x64\cl.exe"
+    )
+    pc.cycle(lambda: msvc.installed("14.39"), compiler.exists, compiler.unlink)
+    assert pc.host.journal("msvc", "complete")[-1]["arguments"][0] == "modify"
+    assert list(pc.path(r"C:\sandbox\tasks").iterdir()) == []
+
+
+def test_w5_if_idle_waits_for_people_and_jobs_but_not_for_the_desktop(pc):
+    pc.faults(msvc="reboot-due")
+    assert "Restart the host and run again" in pc.run(lambda: (msvc.installed("2015"), reboot.when_due())).ok().said
+
+    pc.host.configure("use", job=r"C:\envs\python.exe")
+    assert r"C:\envs\python.exe uses a GPU" in pc.run(lambda: reboot.when_due("if-idle")).ok().said
+    assert "would end every GPU job" in pc.run(lambda: driver.installed("581.80")).error
+    pc.host.configure("use", job="")
+    assert not pc.host.journal("windows", "boot")
+
+    pc.run(lambda: reboot.when_due("if-idle")).ok()
+    assert len(pc.host.journal("windows", "boot")) == 1
+    assert not pc.run(lambda: reboot.when_due("if-idle")).ok().found
+
+
+def test_a_reboot_that_windows_wants_is_drift_and_is_left_to_a_person(pc):
+    key = r"SOFTWARE\Microsoft\Windows\CurrentVersion\Component Based Servicing\RebootPending"
+    pc.set_variable("x", "", key=key)
+    outcome = pc.run(lambda: reboot.when_due("always")).ok()
+    pc.python(f"winreg.DeleteKey(winreg.HKEY_LOCAL_MACHINE, {key!r})")
+    assert ([(c.resource, c.expected, c.actual) for c in outcome.found], outcome.applied) == (
+        [("reboot", "none due", "due")],
+        [],
+    )
+
+
+def test_an_installer_that_restarts_the_host_by_itself_is_waited_for(pc):
+    pc.faults(msvc="reboot-started")
+    pc.run(lambda: msvc.installed("2019")).ok()
+    assert len(pc.host.journal("windows", "boot")) == 2
+
+
+def test_someone_logged_on_is_not_idle(pc):
+    make = "[Microsoft.Win32.Registry]::CurrentUser.CreateSubKey('Volatile Environment\\1', 'Default', 'Volatile')"
+    assert pc.machine().run_powershell(make).exit_code == 0
+    assert "is logged on" in pc.run(lambda: driver.installed("581.80")).error
+
+
+def test_a_card_with_no_driver_is_provisioned_through_a_reboot_and_a_rerun(new_pc):
+    pc = new_pc(gpus=("GT 735M",), driver=None)
+    stack = {"cuda": "9.0"}
+    assert "has no driver" in pc.run(verify.working, stack).error
+    assert pc.run(stack=stack, dry=True).ok().found[0].expected == "425.31"
+    assert "waits for a reboot" in pc.run(stack=stack).error
+    assert [change.resource for change in pc.run(driver.installed, stack).ok().found] == []
+    pc.host.reboot()
+    assert "Verified: driver, libraries" in pc.run(stack=stack).ok().said
+    assert [entry["version"] for entry in pc.host.journal("driver", "complete")] == ["425.31"]
+
+    assert not pc.run(lambda: driver.installed("391.35")).ok().found
+    assert "end at 426" in pc.run(lambda: driver.installed("581.80")).error
+    pc.host.configure("driver", version="391.35")
+    pc.faults(driver="no-reboot")
+    assert pc.run(lambda: driver.installed("425.31")).ok().applied[0].actual == "391.35"
+    assert "version=425.31" in pc.path(r"C:\sandbox\machine.ini").read_text()
+
+
+@pytest.mark.parametrize("flag", ["--no-wait", "--serial"])
+def test_three_hosts_fail_for_three_causes_and_the_others_finish(pc, no_cuda_8, tmp_path, flag):
+    pc.faults(cuda="exit 1603")
+    spare = pc.host.listen("127.0.0.1", 0, pc.identity.users_file)
+    spare.stop()
+    project = Project(tmp_path)
+    hosts = {
+        "a-off": pc.data(winrm_port=spare.server_port),
+        "b-password": pc.data(winrm_password="wrong"),
+        "c-installer": pc.data({"cuda": "8.0"}),
+        "d-fine": pc.data({"variables": {"CUDA_PATH_V9_0": rf"{TOOLKITS}\v9.0"}, "verify": {}}),
+    }
+    project.inventory(lab=hosts)
+    ran = project.deploy("-y", flag)
+    summary = ran.stderr.partition("--> Summary:")[2]
+    assert ran.code == 1
+    for expected in ("Nothing accepts connections", "rejected the credentials", "exit code 1603", "d-fine: no changes"):
+        assert expected in summary

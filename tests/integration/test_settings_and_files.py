@@ -1,0 +1,164 @@
+"""Machine variables and config files, which need no GPU."""
+
+import json
+import shutil
+
+import pytest
+
+from operations import config, env
+from tests.support.docs import examples
+from tests.support.pc import AWKWARD
+
+REG_SZ, REG_EXPAND_SZ = 1, 2
+PROFILES = [r"C:\Users\admin", r"C:\Users\student", r"C:\Users\山田 太郎", r"C:\Users\Default"]
+KERAS = {"~/.keras/keras.json": {"template": "keras.json.j2", "values": {"backend": "theano"}}}
+
+
+@pytest.fixture(scope="module")
+def pc(new_pc):
+    return new_pc(gpus=(), driver=None, code_page=932, people=("student", "山田 太郎"))
+
+
+def test_variables_cycle(pc):
+    wanted = {
+        "AWKWARD": AWKWARD,
+        "DATE": "2017-11-20T10:00:00",
+        "TOOLS": {"value": r"%SystemRoot%\x", "expand": True},
+        "OLD": None,
+    }
+    pc.set_variable("OLD", "precious")
+
+    def is_right():
+        now = pc.variables()
+        return [now.get(name) for name in wanted] == [
+            (AWKWARD, REG_SZ),
+            (wanted["DATE"], REG_SZ),
+            (r"%SystemRoot%\x", REG_EXPAND_SZ),
+            None,
+        ]
+
+    (found,) = pc.cycle(lambda: env.variables(wanted), is_right, lambda: pc.set_variable("AWKWARD", "edited"))
+    assert (found.resource, found.expected, found.actual) == ("variable AWKWARD", AWKWARD, "edited")
+    assert "precious" in [path.read_text() for path in pc.path(r"C:\ProgramData\wingpu\backups").iterdir()]
+
+
+def test_i6_path_keeps_its_kind_and_other_entries_byte_for_byte(pc):
+    original = (
+        r'%SystemRoot%\system32;%SystemRoot%;;"C:\Quoted '
+        r'Dir"\;c:/tools/B/;%SystemRoot%\system32\WindowsPowerShell\v1.0;'
+    )
+    pc.set_variable("PATH", original, REG_EXPAND_SZ)
+    pc.run(lambda: env.variables({"Path": ["C:/Tools/A/", r"C:\Tools\B"]})).ok()
+    assert pc.variables()["PATH"] == (rf"C:\Tools\A;{original}", REG_EXPAND_SZ)
+    assert not pc.run(lambda: env.variables({"PATH": [r"C:\Windows\System32"]})).ok().found
+
+
+def test_i8_files_cycle_in_every_profile_on_code_page_932(pc):
+    def is_right():
+        paths = [pc.path(rf"{profile}\.keras\keras.json") for profile in PROFILES]
+        expected = {"floatx": "float32", "epsilon": 1e-07, "backend": "theano", "image_data_format": "channels_last"}
+        return all(path.exists() and json.loads(path.read_text()) == expected for path in paths)
+
+    theirs = '{"backend": "tensorflow"}'
+    (found,) = pc.cycle(
+        lambda: config.files(KERAS), is_right, lambda: pc.write(rf"{PROFILES[2]}\.keras\keras.json", theirs)
+    )
+    assert found.resource == r"file C:\Users\山田 太郎\.keras\keras.json"
+    assert '+    "backend": "theano",' in found.diff
+    assert theirs in [path.read_text() for path in pc.path(r"C:\ProgramData\wingpu\backups").iterdir()]
+    assert not pc.path(r"C:\Windows\system32\config\systemprofile\.keras").exists()
+
+
+@pytest.mark.parametrize(("encoding", "name"), [("utf-8-sig", "BOM"), ("utf-16", "UTF-16")])
+def test_i7_a_file_saved_in_another_encoding_is_rewritten(pc, encoding, name):
+    pc.write(r"C:\a b\x.txt", AWKWARD.encode(encoding))
+    (found,) = pc.run(lambda: config.files({"C:/a b/x.txt": {"content": AWKWARD}})).ok().found
+    assert name in found.message
+    assert pc.path(r"C:\a b\x.txt").read_bytes() == AWKWARD.encode()
+
+
+def test_overwrite_false_leaves_a_file_that_exists(pc):
+    pc.write(r"C:\Users\student\own.ini", "theirs")
+    pc.run(lambda: config.files({"~/own.ini": {"content": "", "overwrite": False}})).ok()
+    assert [pc.path(rf"{profile}\own.ini").read_text() for profile in PROFILES] == ["", "theirs", "", ""]
+
+
+def test_a_link_in_a_profile_is_reported_and_not_followed(pc):
+    pc.path(r"C:\protected").mkdir()
+    pc.path(r"C:\Users\student\.linked").symlink_to(pc.path(r"C:\protected"))
+    outcome = pc.run(lambda: config.files({"~/.linked/x.txt": {"content": "x"}})).ok()
+    assert list(pc.path(r"C:\protected").iterdir()) == []
+    assert r"C:\Users\student\.linked is a link" in outcome.said
+    assert pc.path(r"C:\Users\Default\.linked\x.txt").read_text() == "x"
+
+
+def test_removal_takes_away_only_what_wingpu_wrote(pc):
+    pc.write(r"C:\r\replaced", "original")
+    pc.write(r"C:\r\foreign", "foreign")
+    pc.run(lambda: config.files({rf"C:\r\{name}": {"content": "ours"} for name in ("new", "replaced", "edited")})).ok()
+    pc.write(r"C:\r\edited", "edited")
+    pc.run(
+        lambda: config.files({rf"C:\r\{name}": {"present": False} for name in ("new", "replaced", "edited", "foreign")})
+    ).ok()
+    left = {path.name: path.read_text() for path in pc.path(r"C:\r").iterdir()}
+    assert left == {"replaced": "original", "edited": "edited", "foreign": "foreign"}
+
+
+def test_drift_covers_new_profiles_and_a_sites_own_operations(pc):
+    project = pc.use({"files": KERAS, "verify": {}})
+    site = """
+from pyinfra import host
+from pyinfra.api import operation
+from pyinfra.operations import server
+from wingpu.facts import Files
+
+@operation()
+def banner():
+    if not host.get_fact(Files, paths="C:/banner")[0].exists:
+        yield "Set-Content C:/banner hello"
+
+banner(name="Banner")
+server.shell("1", name="Always")
+"""
+    project.write("site.py", (project.folder / "deploy.py").read_text() + site)
+    pc.path(r"C:\Users\newcomer").mkdir()
+    profile = r"SOFTWARE\Microsoft\Windows NT\CurrentVersion\ProfileList\S-1-12-1-1-2-3-4"
+    pc.set_variable("ProfileImagePath", r"C:\Users\newcomer", key=profile)
+    ran = project.wingpu("drift", "--json", "--deploy", "site.py")
+    (host,) = ran.json["hosts"]
+    assert (ran.code, host["unchecked"]) == (2, ["Always"])
+    assert [found["resource"] for found in host["findings"]] == [
+        r"file C:\Users\newcomer\.keras\keras.json",
+        "operation Banner",
+    ]
+    project.run("pyinfra", "inventory.py", "site.py", "-y").ok()
+    project.wingpu("drift", "--deploy", "site.py").ok()
+
+
+def test_a_state_folder_that_someone_else_made_is_refused(pc):
+    state = pc.path(r"C:\ProgramData\wingpu")
+    shutil.move(state, pc.path(r"C:\planted"))
+    state.symlink_to(pc.path(r"C:\planted"))
+    try:
+        assert "cannot be trusted" in pc.run(lambda: env.variables({"NEVER": "1"})).error
+        assert "NEVER" not in pc.variables()
+    finally:
+        state.unlink()
+        shutil.move(pc.path(r"C:\planted"), state)
+
+
+def test_a_record_of_a_newer_format_is_refused_and_a_damaged_one_owns_nothing(pc):
+    def remove():
+        config.files({"~/.keras/keras.json": {"present": False}})
+
+    pc.write(r"C:\ProgramData\wingpu\records\files.json", '{"format": 2}')
+    assert "Upgrade wingpu" in pc.run(remove).error
+    pc.write(r"C:\ProgramData\wingpu\records\files.json", '{"form')
+    pc.run(remove).ok()
+    assert pc.path(r"C:\Users\student\.keras\keras.json").exists()
+
+
+@pytest.mark.parametrize("example", examples("python", "from wingpu."))
+def test_the_deploys_in_the_docs_find_work_on_a_bare_host(pc, example):
+    pc.use().write("example.py", example)
+    assert "pc: would change" in pc.project.run("pyinfra", "inventory.py", "example.py", "--dry").ok().text

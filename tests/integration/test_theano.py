@@ -1,0 +1,105 @@
+"""The main job on the real conda, Theano, Keras and TensorFlow, and then what can go wrong on that host."""
+
+import shutil
+
+import pytest
+
+from operations import verify
+from tests.support.docs import examples
+from tests.support.pc import ENVS, TOOLKITS, group
+from tests.support.project import REPOSITORY
+from wingpu.sandbox import installers
+
+TENSORFLOW = group("tensorflow1")
+CUDNN_5 = rf"{TOOLKITS}\v8.0\bin\cudnn64_5.dll"
+
+
+@pytest.fixture(scope="module")
+def pc(new_pc):
+    pc = new_pc(gpus=("GT 735M",), code_page=932, people=("山田 太郎",))
+    shutil.copytree(REPOSITORY / "group_data", pc.project.folder / "group_data")
+    pc.project.inventory(theano={"pc": pc.data()}, tensorflow1={"pc": pc.data()})
+    return pc
+
+
+@pytest.fixture
+def cudnn_6_only(pc):
+    original = pc.path(CUDNN_5).read_bytes()
+    pc.path(CUDNN_5).rename(pc.path(r"C:\aside.dll"))
+    pc.write(CUDNN_5.replace("_5", "_6"), installers.cudnn_files("6.0.21")["bin/cudnn64_6.dll"])
+    yield
+    pc.path(CUDNN_5.replace("_5", "_6")).unlink(missing_ok=True)
+    pc.path(r"C:\aside.dll").replace(pc.path(CUDNN_5))
+    assert pc.path(CUDNN_5).read_bytes() == original
+
+
+def test_one_run_provisions_a_bare_host_that_is_in_two_groups(pc):
+    before = pc.files()
+    assert 'env "keras": does not exist' in pc.project.deploy("--dry", "--diff").ok().text
+    assert pc.files() == before
+    text = pc.project.deploy().ok().text
+    assert "imports keras 2.0.9: Using Theano backend." in text
+    assert "imports tensorflow 1.1.0: b'Hello, TensorFlow!'" in text
+    assert "not verified: gpu" in text
+    assert "conda create" in pc.path(rf"{ENVS}\keras\conda-meta\history").read_text().replace("-script.py", "")
+
+
+def test_activating_an_env_selects_its_own_toolkit(pc):
+    code = (
+        "import os; print(os.environ['CUDA_PATH'], [p for p in os.environ['PATH'].split(';') if 'CUDA' in "
+        "p][0], os.environ.get('KERAS_BACKEND'))"
+    )
+    assert rf"{TOOLKITS}\v9.0 {TOOLKITS}\v9.0\bin theano" in pc.activated("keras", code)
+    hello = "import tensorflow as tf; print(tf.Session().run(tf.constant('Hello, TensorFlow!')))"
+    said = pc.activated("tensorflow", f"{code}\n{hello}")
+    assert rf"{TOOLKITS}\v8.0 {TOOLKITS}\v8.0\bin None" in said
+    assert "b'Hello, TensorFlow!'" in said
+
+
+def test_the_jupyter_kernel_starts_activated(pc):
+    start = r"""import subprocess
+argv = json.load(open(r"C:\ProgramData\jupyter\kernels\tensorflow\kernel.json"))["argv"]
+started = json.loads(subprocess.check_output(argv))
+print(started["arguments"], started["variables"]["PATH"].split(";")[0])"""
+    assert pc.python(start) == rf"['-f', '{{connection_file}}'] {TOOLKITS}\v8.0\bin"
+
+
+def test_a_second_run_drift_and_survey_write_nothing(pc):
+    before, counts = (pc.files(), pc.registry()), pc.host.shells.counts.copy()
+    assert "pc: no changes; verified: driver, libraries, import" in pc.project.deploy().ok().text
+    assert pc.host.shells.counts["Command"] == counts["Command"] + 1
+    assert (pc.host.shells.counts - counts).total() <= 30
+    assert pc.project.wingpu("drift", "--json", "--deep").ok().json["hosts"][0]["status"] == "ok"
+    (host,) = pc.project.wingpu("survey", "--json").ok().json["hosts"]
+    assert (sorted(host["toolkits"]), sorted(copy["version"] for copy in host["cudnn"])) == (
+        ["8.0", "9.0"],
+        ["5.1.0", "7.0.4"],
+    )
+    pc.project.deploy("--dry").ok()
+    assert (pc.files(), pc.registry()) == before
+
+
+def test_l1_the_missing_dll_its_importer_and_the_fix_are_named(pc, cudnn_6_only):
+    error = pc.run(verify.working, TENSORFLOW).error
+    assert "_pywrap_tensorflow_internal.pyd needs cudnn64_5.dll, which is not on its search path." in error
+    assert rf"Found instead: {TOOLKITS}\v8.0\bin\cudnn64_6.dll (6.0.21)" in error
+    assert 'Set "cudnn": "5.1" in env "tensorflow"' in error
+
+
+def test_l1_a_renamed_dll_gives_its_real_version(pc, cudnn_6_only):
+    pc.path(CUDNN_5.replace("_5", "_6")).rename(pc.path(CUDNN_5))
+    assert (
+        "which reports 6.0.21, and the plan needs 5.1"
+        in pc.run(verify.working, {**TENSORFLOW, "verify": "libraries"}).error
+    )
+
+
+def test_with_no_gpu_the_gpu_level_is_never_green(pc):
+    error = pc.run(verify.working, {**TENSORFLOW, "verify": "gpu"}).error
+    assert 'env "tensorflow" cannot run tensorflow on GPU 0' in error
+
+
+def test_the_acceptance_test_in_the_docs_passes(pc):
+    pc.project.write("checks/conftest.py", (REPOSITORY / "tests/acceptance/conftest.py").read_text())
+    pc.project.write("checks/test_own.py", examples("python", "def test_")[0])
+    assert "1 passed" in pc.project.run("pytest", "checks", "--inventory", "inventory.py").ok().stdout

@@ -1,0 +1,75 @@
+"""A fleet project in a temporary folder, and the commands that a user runs in it."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+REPOSITORY = Path(__file__).parents[2]
+
+
+@dataclass
+class Ran:
+    code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def text(self):
+        return self.stdout + self.stderr
+
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+    def ok(self):
+        assert self.code == 0, self.text
+        return self
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder = folder
+        folder.mkdir(parents=True, exist_ok=True)
+        shutil.copy(REPOSITORY / "deploy.py", folder)
+        self.write("operations/__init__.py", "from wingpu.operations import *\n")
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return path
+
+    def inventory(self, **groups):
+        lines = [
+            f"{group} = {[(f'@winrm/{name}', data) for name, data in hosts.items()]!r}"
+            for group, hosts in groups.items()
+        ]
+        self.write("inventory.py", "\n".join(lines))
+
+    def start(self, program, *arguments, variables=None, **options):
+        command = [Path(sys.executable).with_name(program), *arguments]
+        environment = {**os.environ, "PYTHON_KEYRING_BACKEND": "keyring.backends.null.Keyring", **(variables or {})}
+        return subprocess.Popen(
+            command, cwd=self.folder, env=environment, stdin=subprocess.DEVNULL, text=True, **options
+        )
+
+    def run(self, program, *arguments, variables=None):
+        with self.start(
+            program, *arguments, variables=variables, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        ) as process:
+            try:
+                stdout, stderr = process.communicate(timeout=1500)
+            finally:
+                process.kill()
+        assert "Traceback (most recent call last)" not in stderr, stderr
+        return Ran(process.returncode, stdout, stderr)
+
+    def deploy(self, *flags, **options):
+        return self.run("pyinfra", "inventory.py", "deploy.py", *(flags or ["-y"]), **options)
+
+    def wingpu(self, command, *flags, **options):
+        return self.run("wingpu", command, "inventory.py", *flags, **options)

@@ -1,0 +1,33 @@
+"""Made-up drift reports."""
+
+from wingpu.converge.changes import Change
+from wingpu.report.drift import HostReport, Report
+
+HOSTILE = "<script>document.title='ran'</script> [red]x[/red] \x1b[31m \x00 https://u:sesame@example.org/"
+DRIVER = Change("driver", "581.80", "537.13", 'is 537.13, and env "torch" needs 580 or later')
+
+
+def keras(user):
+    diff = '--- actual\n+++ expected\n-    "backend": "tensorflow",\n+    "backend": "theano",'
+    return Change(
+        rf"file C:\Users\{user}\.keras\keras.json", "sha256 5d1c0e7a91b4", "sha256 0b77e2c4f3a8", "differs", diff
+    )
+
+
+def fleet(count):
+    def host(number):
+        name, kind = f"gpu{number + 1:02}", number % 6
+        if kind == 3:
+            return HostReport(
+                name, [], f"{name}.example.org:5985 does not answer. Check that it is on, and its firewall."
+            )
+        return HostReport(
+            name, {1: [keras(f"student{number}")], 4: [DRIVER], 5: [DRIVER, keras("guest")]}.get(kind, [])
+        )
+
+    return Report("inventory/lab.py", "deploy.py", [host(number) for number in range(count)])
+
+
+def hostile():
+    finding = Change(f"variable {HOSTILE}", HOSTILE, HOSTILE, HOSTILE, HOSTILE)
+    return Report("lab.py", "deploy.py", [HostReport(f"a {HOSTILE}", [finding]), HostReport("b", [], HOSTILE)])

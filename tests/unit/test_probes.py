@@ -1,0 +1,56 @@
+"""The logic of the probes, against the real ONNX Runtime on the CPU and against frameworks that cheat."""
+
+import ast
+import json
+import runpy
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.project import REPOSITORY
+
+HOST = REPOSITORY / "wingpu/probes/host"
+trial = runpy.run_path(str(HOST / "trial.py"))
+
+
+def probe(*arguments):
+    ran = subprocess.run([sys.executable, "-B", HOST / "probe.py", *arguments], capture_output=True, text=True)
+    return ran.returncode, [json.loads(line[7:]) for line in ran.stdout.splitlines() if line.startswith("@probe ")]
+
+
+class Honest:
+    def convolve(self, images, kernels, device):
+        return trial["reference"](images, kernels), True
+
+    def train(self, images, labels, steps, device):
+        return [2.3, 1.0], True
+
+
+@pytest.mark.parametrize(
+    ("cheat", "message"),
+    [
+        ({"convolve": lambda s, *a: (Honest.convolve(s, *a)[0], False)}, "the convolution fell back to the CPU"),
+        ({"convolve": lambda s, *a: (Honest.convolve(s, *a)[0] * 1.02, True)}, "differs from the CPU's"),
+        ({"convolve": lambda s, *a: (Honest.convolve(s, *a)[0] * float("nan"), True)}, "differs from the CPU's"),
+        ({"train": lambda *a, **k: ([2.3, 1.0], False)}, "training fell back to the CPU"),
+        ({"train": lambda *a, **k: ([2.3, 2.29], True)}, "should fall"),
+    ],
+)
+def test_the_trial_fails(cheat, message):
+    assert trial["run"](Honest(), 0)["losses"] == [2.3, 1.0]
+    with pytest.raises(trial["TrialError"], match=message):
+        trial["run"](type("Cheat", (Honest,), cheat)(), 0)
+
+
+def test_the_real_onnx_runtime_passes_on_the_cpu_and_its_silent_fall_back_fails():
+    code, (imported, ran) = probe("onnxruntime", "--device", "cpu")
+    assert (code, imported["gpu_build"], ran["difference"] < 1e-5) == (0, False, True)
+    code, (_, ran) = probe("onnxruntime", "--device", "0")
+    assert (code, ran["error"]) == (1, "TrialError: the convolution fell back to the CPU")
+
+
+@pytest.mark.parametrize("path", sorted(HOST.glob("*.py")), ids=lambda path: path.name)
+def test_probes_parse_as_python_3_5(path):
+    tree = ast.parse(path.read_text("ascii"), feature_version=(3, 5))
+    assert not [node for node in ast.walk(tree) if isinstance(node, ast.JoinedStr)]

@@ -1,0 +1,57 @@
+import csv
+import json
+from xml.etree import ElementTree
+
+from tests.support.reports import HOSTILE, fleet, hostile
+from wingpu.report import formats, survey, terminal
+from wingpu.report.drift import HostReport, Report
+
+
+def test_findings_are_grouped_by_cause_with_the_command_for_exactly_those_hosts(capsys):
+    terminal.print_drift(fleet(12))
+    text = capsys.readouterr().out
+    assert '4 hosts: driver: is 537.13, and env "torch" needs 580 or later' in text
+    assert "pyinfra inventory/lab.py deploy.py --limit gpu05 --limit gpu06 --limit gpu11 --limit gpu12\n" in text
+    assert r"4 hosts: file ~\.keras\keras.json: differs" in text
+    assert "2 hosts: unknown: its address does not answer" in text
+
+
+def test_exit_codes():
+    ok, off = HostReport("a", []), HostReport("b", [], "off")
+    assert [Report("", "", hosts).exit_code for hosts in ([ok], [ok, off], fleet(6).hosts)] == [0, 3, 2]
+
+
+def test_json_has_the_promised_shape():
+    document = json.loads(formats.as_json(fleet(6)))
+    assert (document["schema"], [host["status"] for host in document["hosts"][:4]]) == (
+        1,
+        ["ok", "drifted", "ok", "unknown"],
+    )
+    assert {"resource", "expected", "actual", "message"} <= set(document["hosts"][1]["findings"][0])
+
+
+def test_junit_counts_drift_as_failure_and_unknown_as_error():
+    suite = ElementTree.fromstring(formats.as_junit(fleet(6)))[0]
+    assert (len(suite.findall("*/failure")), len(suite.findall("*/error")), suite.get("tests")) == (3, 1, "6")
+
+
+def test_host_text_stays_text_in_every_format(capsys):
+    report, hosts = hostile(), [survey.HostSurvey(name="=1+1", gpus=[HOSTILE], driver_status="no driver")]
+    terminal.print_drift(report)
+    terminal.print_survey(hosts)
+    shown = capsys.readouterr().out
+    texts = [
+        shown,
+        formats.as_json(report),
+        formats.as_junit(report),
+        formats.as_html(report),
+        survey.as_csv(hosts),
+        survey.as_json(hosts),
+    ]
+    for text in texts:
+        assert "[red]x[/red]" in text
+        assert not {"\x1b", "\x00"} & set(text)
+        assert "sesame" not in text
+    assert "<script>document" in ElementTree.fromstring(texts[2]).find(".//failure").text
+    assert "<script>document" not in texts[3]
+    assert list(csv.reader(texts[4].splitlines()))[1][0] == "'=1+1"

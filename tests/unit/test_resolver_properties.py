@@ -1,0 +1,128 @@
+"""Checks the resolver against a brute-force reading of the catalog that shares no code with it."""
+
+import itertools
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from wingpu.catalog.load import load_catalog
+from wingpu.catalog.plan import Card, Hardware
+from wingpu.catalog.resolve import resolve
+from wingpu.errors import HostError, StackError
+from wingpu.stack.parse import parse_stack
+
+CATALOG = load_catalog()
+VERSIONS = {
+    "tensorflow": ["1.1", "1.4", "1.12", "1.15", "2.3", "2.4", "2.10"],
+    "torch": ["2.0", "2.6", "2.8", "2.11", "2.15"],
+    "cupy": ["4.0", "8", "13", "14"],
+    "onnxruntime": ["1.18", "1.22", "1.27"],
+    "theano": ["0.9", "1.0"],
+}
+GPUS = {gpu.names[0]: gpu for gpu in CATALOG.gpu.values()}
+
+
+def number(text):
+    return [int(part) for part in text.split(".")]
+
+
+def inside(text, span):
+    value, low, high = number(text), number(span[0]), number(span[1])
+    return value[: len(low)] >= low[: len(value)] and value[: len(high)] <= high
+
+
+def holds(entry, key, truth):
+    return truth or (key in entry.unconfirmed)
+
+
+def runs(entry, hardware):
+    """Whether this Windows and every card can take a catalog entry."""
+    span = getattr(entry, "capability", None)
+    cards = [number(GPUS[card.name].capability) for card in hardware.cards]
+    has_code = not span or all(card >= number(span[0]) and card[0] <= number(span[1])[0] for card in cards)
+    return holds(entry, "capability", has_code) and holds(
+        entry, "windows", number(hardware.windows) + [0] >= number(entry.windows[0])
+    )
+
+
+def is_valid(builds, python, cuda, cudnn, driver, hardware, asked):
+    uses_toolkit = any(build.toolkit for build in builds)
+    rules = [
+        runs(CATALOG.python[python], hardware),
+        asked["python"] in (None, python),
+        uses_toolkit == (cuda is not None),
+    ]
+    for build in builds:
+        own_cuda = cuda if build.toolkit else build.cuda[0]
+        rules += [runs(build, hardware), holds(build, "python", inside(python, build.python))]
+        rules += [own_cuda is not None and holds(build, "cuda", inside(own_cuda, build.cuda))]
+        rules += [own_cuda is not None and number(driver) >= number(CATALOG.cuda[own_cuda].driver)]
+        rules += [asked["cuda"] in (None, own_cuda) or (uses_toolkit and not build.toolkit)]
+        rules += [not build.cudnn or (cudnn is not None and holds(build, "cudnn", inside(cudnn.version, build.cudnn)))]
+    if cuda:
+        rules += [
+            runs(CATALOG.cuda[cuda], hardware),
+            cudnn is None or (inside(cuda, cudnn.cuda) and runs(cudnn, hardware)),
+        ]
+    return all(rules)
+
+
+def builds_of(name, version):
+    return [build for build in CATALOG.framework[name].build.values() if inside(version, build.versions)]
+
+
+def has_solution(frameworks, hardware, asked):
+    for builds in itertools.product(*itertools.starmap(builds_of, frameworks.items())):
+        # An unconfirmed range excuses what the user names. The resolver itself derives nothing outside one.
+        spans = [build.cuda for build in builds if build.toolkit]
+        cudas = (
+            [asked["cuda"]] if asked["cuda"] else [v for v in CATALOG.cuda if all(inside(v, span) for span in spans)]
+        )
+        for cuda in cudas if spans else [None]:
+            cudnns = [None, *(entry for entry in CATALOG.cudnn.values() if cuda and inside(cuda, entry.cuda))]
+            for python, cudnn in itertools.product(CATALOG.python, cudnns):
+                if is_valid(builds, python, cuda, cudnn, hardware.driver, hardware, asked):
+                    return True
+    return False
+
+
+def mostly_none(values):
+    return st.one_of(st.none(), st.none(), st.sampled_from(values))
+
+
+@st.composite
+def cases(draw):
+    names = draw(
+        st.lists(st.sampled_from(sorted(VERSIONS)), min_size=1, max_size=draw(st.sampled_from([1, 1, 2])), unique=True)
+    )
+    cards = draw(st.lists(st.sampled_from(sorted(GPUS)), min_size=1, max_size=draw(st.sampled_from([1, 1, 2]))))
+    driver = draw(st.sampled_from(["581.80", "591.86", "537.13", "474.11", "425.31", "385.89"]))
+    hardware = Hardware(tuple(map(Card, cards)), driver, draw(st.sampled_from(["10", "11", "10", "7"])))
+    asked = {"python": draw(mostly_none(sorted(CATALOG.python))), "cuda": draw(mostly_none(sorted(CATALOG.cuda)))}
+    return {name: draw(st.sampled_from(VERSIONS[name])) for name in names}, hardware, asked
+
+
+def test_no_plan_breaks_a_rule_and_no_refusal_had_a_solution():
+    outcomes = []
+
+    @settings(max_examples=300)
+    @given(cases())
+    def check(case):
+        frameworks, hardware, asked = case
+        stack = parse_stack({"envs": {"e": {"frameworks": frameworks, **asked}}}, "test")
+        try:
+            (env,) = resolve(stack, CATALOG, hardware).envs
+        except (HostError, StackError):
+            outcomes.append("refused")
+            assert not has_solution(frameworks, hardware, asked)
+            return
+        outcomes.append("planned")
+        builds = [
+            [b for b in builds_of(f.name, f.version) if (b.index, b.package or f.name) == (f.index, f.package)][0]
+            for f in env.frameworks
+        ]
+        cudnns = [entry for entry in CATALOG.cudnn.values() if entry.version == env.cudnn] or [None]
+        assert any(is_valid(builds, env.python, env.cuda, cudnn, hardware.driver, hardware, asked) for cudnn in cudnns)
+
+    check()
+    assert min(outcomes.count("planned"), outcomes.count("refused")) >= 30
