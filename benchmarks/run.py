@@ -86,7 +86,8 @@ def burdened(pc):
     each = "for n in range(200): winreg."
     pc.python(
         each
-        + f"SetValueEx(winreg.CreateKey(winreg.HKEY_LOCAL_MACHINE, {keys!r} + str(n)), 'ProfileImagePath', 0, 1, rf'C:\\Users\\u{{n}}')"
+        + f"SetValueEx(winreg.CreateKey(winreg.HKEY_LOCAL_MACHINE, {keys!r} + str(n)), "
+        + "'ProfileImagePath', 0, 1, rf'C:\\Users\\u{n}')"
     )
     try:
         converge(pc)

@@ -117,7 +117,6 @@ class _Conda(Resource):
                 machine.change("folder", action="remove", path=root)
             # Any user may write under ProgramData, so the folder is closed before the installer fills it.
             machine.change("folder", action="guard", path=root)
-            machine.change("folder", action="close", path=root)
             write_record(machine, self.name, _Installing(root=root))
             installers.install(
                 machine,
@@ -125,9 +124,14 @@ class _Conda(Resource):
                 Program(path, _FLAGS, last_argument=f"/D={root}"),
                 mark=self.name,
                 is_done=lambda: bool((now := self.target.conda_install(machine)[1]) and now.works),
+                undo=lambda: self._undo(machine, root),
             )
             # Installers from before 2022 give every user write access.
             machine.change("folder", action="close", path=root)
+
+    def _undo(self, machine: Machine, root: str) -> None:
+        machine.change("folder", action="remove", path=root)
+        write_record(machine, self.name, None)
 
     def _is_half_made(self, machine: Machine) -> bool:
         started = read_record(machine, self.name, _Installing)

@@ -84,6 +84,7 @@ class _Toolkit(Resource):
                 Program(path, ["-s", "-n", r"-log:{work}\log", "-loglevel:6", *components]),
                 mark=self.name,
                 is_done=lambda: version in CudaToolkits.read(machine) and not self._missing_files(machine),
+                undo=lambda: self._undo(machine),
                 reboot_codes=(1,),
             )
         write_record(
@@ -91,6 +92,11 @@ class _Toolkit(Resource):
             self.name,
             _Installed(owned=record.owned, components=sorted({*record.components, *self.plan.components})),
         )
+
+    def _undo(self, machine: Machine) -> None:
+        if self.plan.version not in CudaToolkits.read(machine):
+            write_record(machine, self.name, None)
+            set_unfinished(machine, self.name, False)
 
     def _missing_files(self, machine: Machine) -> list[str]:
         found = CudaToolkits.read(machine)[self.plan.version]

@@ -16,8 +16,8 @@ from wingpu.facts.windows import Variable, expand
 from wingpu.remote.machine import Machine
 from wingpu.stack import models
 from wingpu.stack.values import MAX_VARIABLE
+from wingpu.text import is_secret
 
-_SECRET = re.compile("TOKEN|SECRET|PASSW|CREDENTIAL|KEY$", re.IGNORECASE)
 _TOOLKIT = re.compile(r"\\nvidia gpu computing toolkit\\cuda\\v[\d.]+\\bin(\\x64)?$")
 
 
@@ -114,13 +114,13 @@ def _describe(name: str, now: Variable | None, new: Variable | None, is_list: bo
         if variable is None:
             return "absent"
         kind = " (REG_EXPAND_SZ)" if now and new and variable.expand and now.expand != new.expand else ""
-        return "(hidden)" if _SECRET.search(name) else variable.value + kind
+        return "(hidden)" if is_secret(name) else variable.value + kind
 
     message, diff = (
         "is not set" if now is None else "is set, and is not wanted" if new is None else "differs",
         None,
     )
-    if is_list and now and new and not _SECRET.search(name):
+    if is_list and now and new and not is_secret(name):
         missing = [entry for entry in new.value.split(";") if entry not in now.value.split(";")]
         message = f"lacks {'; '.join(missing)}" if missing else "has its entries in the wrong order"
         diff = text_diff(now.value.replace(";", "\n"), new.value.replace(";", "\n"))

@@ -5,14 +5,25 @@ from typing import Any
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
+_BARE_CREDENTIALS = re.compile(r"(?<![^\s='\"+-])[\w.%-]+:[^\s/\\@]+@(?=[\w.-]+:\d)")
+_SECRET_NAME = re.compile("TOKEN|SECRET|PASSW|CREDENTIAL|KEY$", re.IGNORECASE)
 _URL_QUERY = re.compile(r"(https?://[^\s?]+)\?[^\s'\"]+")
 _CONDA_TOKEN = re.compile(r"(https?://[^/\s]+/t/)[^/\s]+")
 
 
 def redact(text: str) -> str:
     """Hide the parts of URLs that carry passwords, signatures and tokens."""
-    text = _URL_CREDENTIALS.sub("***@", text)
+    text = _BARE_CREDENTIALS.sub("***@", _URL_CREDENTIALS.sub("***@", text))
     return _CONDA_TOKEN.sub(r"\1***", _URL_QUERY.sub(r"\1?***", text))
+
+
+def is_secret(variable: str) -> bool:
+    return bool(_SECRET_NAME.search(variable))
+
+
+def hide_secrets(json_lines: str) -> str:
+    """Hide the values of secret variables in JSON that has a key on each line."""
+    return re.sub(r'"(.+?)": .*', lambda pair: f'"{pair[1]}": (hidden)' if is_secret(pair[1]) else pair[0], json_lines)
 
 
 def printable(text: str) -> str:

@@ -114,6 +114,13 @@ def test_removal_puts_back_what_was_there_before(pc):
     }
 
 
+def test_an_upgrade_that_drops_our_file_puts_back_the_one_that_it_replaced(pc):
+    pc.run(place("7.0.4")).ok()
+    pc.project.write("8.zip", installers.cudnn("8.0.5", ""))
+    pc.run(place("8.0.5", source="8.zip")).ok()
+    assert pc.path(DLL).read_text() == "copied in by hand"
+
+
 def test_c8_c9_later_layouts(new_pc):
     pc = new_pc(gpus=("RTX 5090",), driver="581.80")
     said = pc.run(stack={"cuda": 13, "cudnn": "9.18"}).ok().said

@@ -155,6 +155,25 @@ def test_a_failed_update_leaves_the_env_working(pc):
     assert drift(pc) == []
 
 
+def test_an_env_is_not_made_anew_over_what_someone_added(pc):
+    pc.path(rf"{SITE}\theirs-1.0.dist-info").mkdir()
+    error = pc.run(conda.envs, {"envs": {"torch": {**ENV, "python": "3.14"}}}).error
+    pc.path(rf"{SITE}\theirs-1.0.dist-info").rmdir()
+    assert "would lose theirs" in error
+
+
+def test_a_build_string_is_compared(pc):
+    found = pc.run(conda.envs, {"envs": {"torch": {**ENV, "packages": ["bzip2=*=not_bzip2"]}}}, dry=True).ok().found
+    assert [change.resource for change in found] == ['env "torch" package bzip2']
+
+
+def test_an_env_that_any_user_can_write_is_not_run(pc):
+    pc.path(rf"{ENVS}\torch").chmod(0o777)
+    error = pc.run(stack=STACK, reverify=True).error
+    pc.path(rf"{ENVS}\torch").chmod(0o755)
+    assert "Any user may write to" in error
+
+
 def test_an_env_that_wingpu_did_not_make_needs_adopting_and_is_never_removed(pc):
     note = pc.path(rf"{ENVS}\torch\conda-meta\wingpu")
     note.rename(pc.path(r"C:\note"))
@@ -208,6 +227,7 @@ def test_c10_only_named_channels_are_used_and_terms_need_an_explicit_setting(pc)
         return pc.run(lambda: conda.envs(envs, conda={"distribution": "miniconda", **terms}))
 
     assert "accept_terms" in make("refused", "defaults").error
+    assert not pc.path(r"C:\ProgramData\wingpu\records\env-refused.json").exists()
     make("named", "conda-forge").ok()
     assert not pc.host.journal("terms")
     make("accepted", "defaults", accept_terms=True)

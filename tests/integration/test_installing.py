@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.pc import AWKWARD, TOOLKITS
 from tests.support.project import REPOSITORY
+from wingpu.sandbox.standins import library
 from wingpu.sandbox.wine import PYTHON
 
 UV = [sys.executable, "-m", "uv", "--quiet"]
@@ -117,6 +118,12 @@ def test_winlocal_under_windows_python(pc, wheel):
         REPOSITORY / "requirements-dev.txt",
         wheel,
     )
+    # Rust's standard library, in cryptography and pydantic, needs a DLL of Windows 10 that Wine 8 lacks.
+    random = (
+        "int SystemFunction036(void *, int); __declspec(dllexport) int ProcessPrng(void *to, int n) "
+        "{ return SystemFunction036(to, n) & 1; }"
+    )
+    pc.write(r"C:\Windows\System32\bcryptprimitives.dll", library({}, (), random, "-ladvapi32"))
     pc.write(r"C:\fleet\deploy.py", f"from wingpu.operations import env\nenv.variables({{'LOCAL': {AWKWARD!r}}})")
     start = (
         "import site, sys; site.addsitedir('C:/controller'); sys.path.insert(0, 'C:/controller'); from "

@@ -65,7 +65,7 @@ def test_our_scripts_use_only_what_5_1_has(faults):
     assert [fault for fault in faults if not fault[0].startswith("planted")] == []
 
 
-@pytest.mark.parametrize(("number", "expected"), enumerate(PLANTED.values()))
+@pytest.mark.parametrize(("number", "expected"), list(enumerate(PLANTED.values())))
 def test_the_guard_catches(faults, number, expected):
     assert (f"planted-{number}.ps1", expected) in faults
 

@@ -18,7 +18,7 @@ HOST = REPOSITORY / "wingpu/probes/host"
 def stages(output):
     findings = [json.loads(line[7:]) for line in output.splitlines() if line.startswith("@probe ")]
     assert not [finding for finding in findings if "error" in finding], output
-    return [finding["stage"] for finding in findings]
+    return [finding["stage"] for finding in findings if finding["stage"] != "loading"]
 
 
 @pytest.mark.parametrize(

@@ -162,7 +162,9 @@ nn = types.SimpleNamespace(functional=types.SimpleNamespace(conv2d=conv2d))
 
 
 def test_the_real_cpu_only_wheel_of_pytorch_fails_as_a_cpu_build(pc, env):
-    for wheel in pypi.download("3.10", ["torch==2.0.1", "typing-extensions==4.12.2"]).glob("*.whl"):
+    for wheel in pypi.download(
+        "3.10", ["torch==2.0.1", "typing-extensions==4.12.2", "sympy==1.12", "mpmath==1.3.0"]
+    ).glob("*.whl"):
         with zipfile.ZipFile(wheel) as archive:
             archive.extractall(
                 pc.path(SITE), [name for name in archive.namelist() if not name.endswith((".lib", ".h"))]

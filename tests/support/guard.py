@@ -68,7 +68,9 @@ class Api:
         for line in listing.stdout.lower().splitlines():
             owner, name, count = line.split("\t")
             if name == "<base>":
-                self.bases[_plain(owner)] = _plain(count)
+                # Task<T> derives from Task, and both have one name here, so the plain one's base counts.
+                if "`" not in owner or _plain(owner) not in self.bases:
+                    self.bases[_plain(owner)] = _plain(count)
             else:
                 self.members[_plain(owner)].add(f"{name}/{count}")
         self.any_member = set().union(POWERSHELL_MEMBERS, *self.members.values()) - NEWER_CALLS

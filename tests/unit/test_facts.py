@@ -55,8 +55,8 @@ def test_an_env_is_read_from_its_file_names():
     answer = {
         "top": "python.exe",
         "conda_meta": "history|m2w64-gcc-libs-5.3.0-7.json",
-        "site_packages": "
-        ""Theano-1.0.0-py3.6.egg-info|typing_extensions-4.1.dist-info|~umpy-1.0.dist-info|torch-2.6.0.dist-info|six.py",
+        "site_packages": "Theano-1.0.0-py3.6.egg-info|typing_extensions-4.1.dist-info|"
+        "~umpy-1.0.dist-info|torch-2.6.0.dist-info|six.py",
         "note": None,
         "torch_version": "cuda: Optional[str] = None",
     }

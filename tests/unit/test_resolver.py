@@ -192,3 +192,13 @@ def test_a_wrong_catalog_file_is_named(tmp_path, text, message):
 def test_each_table_names_its_source():
     catalog = load_catalog()
     assert set(catalog.sources) == set(type(catalog).model_fields) - {"format", "sources"}
+
+
+def test_an_envs_python_stays_while_it_fits():
+    assert plan(TORCH, "RTX 5090", pythons=frozenset({("e", "3.11")})).envs[0].python == "3.11"
+    assert plan(TORCH, "RTX 5090", pythons=frozenset({("e", "3.6")})).envs[0].python == "3.14"
+
+
+@pytest.mark.parametrize("keys", [{"packages": ["numpy=1.26", "numpy=1.25"]}, {"pip": ["six==1.15", "Six==1.16"]}])
+def test_two_pins_of_one_package_are_refused(keys):
+    assert "asks for both" in refusal(StackError, env(**keys))

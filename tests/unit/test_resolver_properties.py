@@ -41,7 +41,7 @@ def runs(entry, hardware):
     cards = [number(GPUS[card.name].capability) for card in hardware.cards]
     has_code = not span or all(card >= number(span[0]) and card[0] <= number(span[1])[0] for card in cards)
     return holds(entry, "capability", has_code) and holds(
-        entry, "windows", number(hardware.windows) + [0] >= number(entry.windows[0])
+        entry, "windows", [*number(hardware.windows), 0] >= number(entry.windows[0])
     )
 
 
@@ -118,7 +118,7 @@ def test_no_plan_breaks_a_rule_and_no_refusal_had_a_solution():
             return
         outcomes.append("planned")
         builds = [
-            [b for b in builds_of(f.name, f.version) if (b.index, b.package or f.name) == (f.index, f.package)][0]
+            next(b for b in builds_of(f.name, f.version) if (b.index, b.package or f.name) == (f.index, f.package))
             for f in env.frameworks
         ]
         cudnns = [entry for entry in CATALOG.cudnn.values() if entry.version == env.cudnn] or [None]

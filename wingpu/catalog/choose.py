@@ -45,7 +45,9 @@ def decide(stack: Stack, catalog: Catalog, hardware: Hardware | None) -> Decisio
     base = Setting()
     drivers: list[str | None] = [None]
     if hardware:
-        base = Setting(tuple(identify(card, catalog) for card in hardware.cards), hardware.windows)
+        base = Setting(
+            tuple(identify(card, catalog) for card in hardware.cards), hardware.windows, pythons=hardware.pythons
+        )
         if not hardware.cards and any(wish.frameworks for wish in wishes):
             raise HostError(
                 "This host has no NVIDIA card, and its stack names a GPU framework. "

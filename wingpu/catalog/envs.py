@@ -1,5 +1,6 @@
 """Turns the candidate chosen for an env into its packages and variables."""
 
+import re
 from collections.abc import Iterable
 
 from packaging.requirements import Requirement
@@ -18,6 +19,7 @@ DEFAULT_CHANNELS = ("conda-forge",)
 
 
 def plan_env(name: str, env: Env, python: str, chosen: Candidate, catalog: Catalog, download: Downloader) -> EnvPlan:
+    _refuse_two_pins(name, env)
     in_conda = {conda_name(spec): spec for spec in env.packages}
     frameworks = tuple(_framework(name, env, pick, chosen, set(in_conda), catalog, download) for pick in chosen.picks)
     builds = [pick.build for pick in chosen.picks]
@@ -102,6 +104,17 @@ def _framework(
         from_conda=package in in_conda,
         download=download(key, None, wanted) if wanted and wanted.source else None,
     )
+
+
+def _refuse_two_pins(name: str, env: Env) -> None:
+    """Lists join across groups, so two groups can pin one package differently."""
+    for specs in (env.packages, [text for text in env.pip if ";" not in text]):
+        pins: dict[str, tuple[str, str]] = {}
+        for spec in specs:
+            if pin := re.fullmatch(r"(?:.*::)?([\w.-]+)(?:\[.*\])? ?==?(\d[\w.]*)\*?", spec):
+                other, version = pins.setdefault(canonicalize_name(pin[1]), (spec, pin[2]))
+                if versions.compare(version, pin[2]):
+                    raise StackError(f'env "{name}" asks for both {other} and {spec}. Keep one.')
 
 
 def _by_name(requirements: Iterable[str]) -> dict[str, Requirement]:

@@ -35,7 +35,7 @@ class Entry(BaseModel):
 
 
 class File(Entry):
-    url: Line | None = None
+    url: values.Source | None = None
     # Left out: the last part of the URL.
     file: Annotated[str, Field(pattern=r"^\w[\w.+-]*$")] | None = None
     sha256: Sha256 | None = None

@@ -23,6 +23,7 @@ class Hardware:
     # What is installed already breaks ties, so that a new driver does not replace a build that works.
     toolkits: frozenset[str] = frozenset()
     builds: frozenset[tuple[str, str]] = frozenset()
+    pythons: frozenset[tuple[str, str]] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,11 @@ def explain(outcome: Outcome, env: EnvPlan | None, hardware: Hardware | None) ->
         yield Choice(f"{wish.subject}: {pick.name}", _title(pick), _why_build(outcome, pick, hardware))
     if env:
         needs = [f"{pick} takes {versions.show(pick.build.python)}" for pick in best.picks if pick.build.python]
-        reason = NAMED if wish.python else "; ".join(["the newest that this Windows and the frameworks allow", *needs])
+        is_installed = hardware and (env.name, env.python) in hardware.pythons
+        first = (
+            "the env has it, and it fits" if is_installed else "the newest that this Windows and the frameworks allow"
+        )
+        reason = NAMED if wish.python else "; ".join([first, *needs])
         yield Choice(f"{wish.subject}: python", env.python, reason)
     if best.cuda:
         needs = [f"{pick} takes {versions.show(pick.build.cuda)}" for pick in best.toolkit_users if pick.build.cuda]

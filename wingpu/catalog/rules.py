@@ -18,6 +18,8 @@ class Setting:
     windows: str | None = None
     driver: str | None = None
     toolset: str | None = None
+    # The Python that each env has. Another would mean making the env anew.
+    pythons: frozenset[tuple[str, str]] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -41,13 +43,14 @@ def conflicts(wish: Wish, candidate: Candidate, setting: Setting, catalog: Catal
 
 
 def choose_python(wish: Wish, candidate: Candidate, setting: Setting, catalog: Catalog) -> tuple[str, list[Conflict]]:
-    """The newest Python with the least against it."""
+    """The env's present Python, or else the newest, with the least against it."""
     known = sorted(catalog.python, key=versions.numbers, reverse=True)
     options = [v for v in known if wish.python and v.startswith(f"{wish.python}.")] or [
         wish.python or "",
         *known,
     ]
     options = options[:1] if options[0] == wish.python else [option for option in options if option]
+    options.sort(key=lambda option: (wish.env, option) not in setting.pythons)
     best: tuple[str, list[Conflict]] | None = None
     for python in options:
         against = list(_python(python, known[0], candidate, setting, catalog))

@@ -29,8 +29,10 @@ from wingpu.facts.records import (
     write_record,
 )
 from wingpu.locks.file import LockedEnv, request_digest
+from wingpu.remote.channel import ConnectionLostError
 from wingpu.remote.machine import Machine
-from wingpu.text import redact
+from wingpu.stack.values import conda_name
+from wingpu.text import hide_secrets, names_text, redact
 
 
 class _Creating(Record):
@@ -67,7 +69,10 @@ class _EnvResource(Resource):
 
     def is_being_made(self, machine: Machine) -> bool:
         started = read_record(machine, self.name, _Creating)
-        return started is not None and started.prefix.lower() == self.prefix(machine).lower()
+        if started is None or started.prefix.lower() != self.prefix(machine).lower():
+            return False
+        # Our attempt may have failed unseen, and someone may have made the env by hand since.
+        return not (self.env.adopt and self.state(machine).has_python and is_unfinished(machine, self.name))
 
     def is_ours(self, machine: Machine) -> bool:
         return self.note(machine).made or self.is_being_made(machine)
@@ -96,6 +101,19 @@ class _EnvResource(Resource):
                 f"{self.resource} has {actual}, and the plan needs {self.env.python}. An adopted env is never "
                 'recreated: set "python" to what it has, or name another env.'
             )
+        note, named = (
+            self.note(machine),
+            {
+                *map(conda_name, self.env.packages),
+                *(canonicalize_name(r.name) for r in packages.pip_requirements(self.env)),
+            },
+        )
+        foreign = (state.conda.keys() - set(note.conda)) | (state.pip.keys() - {*note.pip, *note.from_conda})
+        if (foreign := foreign - named) and not is_unfinished(machine, f"pip-{self.env.name}"):
+            raise MismatchError(
+                f"{self.resource} has {actual}, and making it anew would lose {names_text(sorted(foreign))}, "
+                "which wingpu did not install. Add them to the stack, or uninstall them."
+            )
         return actual, f"has {actual}, and should have {self.env.python}"
 
     def differences(self, machine: Machine) -> Differences:
@@ -114,8 +132,7 @@ class _EnvResource(Resource):
         root, install = self.target.conda_install(machine)
         if not (install and install.works):
             raise HostError(f"There is no working conda in {root}. Run conda.installed first.")
-        for folder in (root, rf"{root}\envs", self.prefix(machine)):
-            machine.change("folder", action="trust", path=folder)
+        self.target.require_trust(machine, self.env)
         return EnvTools(machine, self.target, self.env, self.locked)
 
 
@@ -137,13 +154,22 @@ class EnvPrefix(_EnvResource):
             self._make(machine)
             return
         tools, before, note = self.tools(machine), self.state(machine), self.note(machine)
-        if extra := self.differences(machine).remove_conda:
-            tools.conda_remove(extra)
-        if repairable(self.differences(machine).conda):
+        differences = self.differences(machine)
+        # Installing can fail, so nothing is removed before it has worked.
+        if len(repairable(differences.conda)) > len(differences.remove_conda):
             tools.conda_install("install")
+        if differences.remove_conda:
+            tools.conda_remove(differences.remove_conda)
         after = self.state(machine)
         note.conda = sorted(name for name in after.conda if name in note.conda or name not in before.conda)
         note.from_conda = sorted({*note.from_conda, *(after.pip.keys() - before.pip.keys())})
+        self._write_with_request(machine, note)
+
+    def _write_with_request(self, machine: Machine, note: EnvNote) -> None:
+        """If pip has nothing to do, the env now answers the whole request."""
+        state = self.state(machine)
+        if not packages.compare(self.env, state, note, self.locked, self.sources()).pip:
+            note.request, note.pip = request_digest(self.env), [name for name in note.pip if name in state.pip]
         self.write_note(machine, note)
 
     def _make(self, machine: Machine) -> None:
@@ -164,14 +190,18 @@ class EnvPrefix(_EnvResource):
                 raise HostError(
                     f"conda ended without an error, and {prefix} has no python.exe. A virus scanner may have taken it."
                 )
-            self.write_note(machine, EnvNote(made=True, conda=sorted(state.conda), from_conda=sorted(state.pip)))
+            self._write_with_request(
+                machine, EnvNote(made=True, conda=sorted(state.conda), from_conda=sorted(state.pip))
+            )
             if Files.read(machine, [aside])[0].is_folder:
                 self._fill(machine)
+        except ConnectionLostError:
+            raise
         except HostError:
+            machine.change("folder", action="remove", path=prefix)
+            write_record(machine, self.name, None)
             if Files.read(machine, [aside])[0].is_folder:
-                machine.change("folder", action="remove", path=prefix)
                 machine.change("folder", action="move", path=aside, to=prefix)
-                write_record(machine, self.name, None)
                 machine.say(f"The earlier {self.resource} is back in place.")
             raise
         write_record(machine, self.name, None)
@@ -190,7 +220,7 @@ class EnvActivation(_EnvResource):
             return []
         found = [change for _, change in textfiles.differences(machine, self._files(machine))]
         actual = "; ".join(map(str, found))
-        diff = "\n".join(change.diff for change in found if change.diff and ".json" in change.resource) or None
+        diff = hide_secrets("\n".join(c.diff for c in found if c.diff and "env_vars.d" in c.resource)) or None
         message = "activation does not set what the plan says"
         return [Change(f"{self.resource} activation", "as planned", actual, message, diff)] if found else []
 

@@ -86,7 +86,11 @@ class EnvTools:
                 # What is about to go must be replaceable, or a failed download would leave the env without it.
                 staging = rf"{Windows.read(self.machine).program_data}\wingpu\cache\wheels-{self.env.name}"
                 for index, lines, options in steps:
-                    self._pip(["download", "--dest", staging, "--find-links", staging, *options], index, lines)
+                    # A locked source package has the hash of its source, which a wheel built here would not match.
+                    action = (
+                        ["wheel", "--wheel-dir"] if self.env.compiles and not self.locked else ["download", "--dest"]
+                    )
+                    self._pip([*action, staging, "--find-links", staging, *options], index, lines)
                 self._pip(["uninstall", "--yes", *remove])
                 steps = [(index, lines, [*options, "--find-links", staging]) for index, lines, options in steps]
                 cleanup.callback(self.machine.change, "folder", action="remove", path=staging)

@@ -33,10 +33,14 @@ def install(
     is_done: Callable[[], bool],
     reboot_codes: Sequence[int] = (REBOOT_DUE,),
     reboot_note: tuple[str, str] | None = None,
+    undo: Callable[[], None] = lambda: None,
     guard_path: bool = True,
     seconds: float = 2 * 3600,
 ) -> None:
-    """`is_done` reads the host. An installer that exits 0 and leaves it false has failed."""
+    """`is_done` reads the host. An installer that exits 0 and leaves it false has failed.
+
+    After a failure, `undo` gives up our claim, or we would take what someone then installs by hand for our own.
+    """
     restore_path(machine)
     if guard_path and (path := MachineEnvironment.read(machine).get("PATH")):
         write_record(machine, PATH_RECORD, PathRecord(value=path.value, expand=path.expand))
@@ -49,9 +53,11 @@ def install(
             reboots.wait_for_boot(machine)
     except jobs.JobError:
         restore_path(machine)
+        undo()
         raise
     restore_path(machine)
     if not is_done():
+        undo()
         raise HostError(
             f"{title} ended with exit code {result.exit_code}, but did not install what it should. "
             f"Its log, in {result.folder}, ends:\n{result.log_end}"

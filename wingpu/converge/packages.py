@@ -86,7 +86,7 @@ def satisfies(version: str | None, requirement: Requirement) -> bool:
 
 def _matches_spec(spec: str, package: CondaPackage | None) -> bool:
     name = conda_name(spec)
-    if package is None or spec.endswith(name):
+    if package is None or spec.rpartition("::")[2] == name:
         return package is not None
     import rattler
 

@@ -1,5 +1,6 @@
 """A host's plan, and where on that host the plan's things are or will be."""
 
+import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ from wingpu.facts.conda import CondaInstall
 from wingpu.facts.records import Records
 from wingpu.facts.tools import Compiler, RInstall
 from wingpu.remote.machine import Machine, Query
+from wingpu.remote.session import Request
 from wingpu.stack.models import Conda
 
 
@@ -64,6 +66,12 @@ class Target:
 
     def env_prefix(self, machine: Machine, env: EnvPlan | str) -> str:
         return rf"{self.conda_install(machine)[0]}\envs\{env if isinstance(env, str) else env.name}"
+
+    def require_trust(self, machine: Machine, env: EnvPlan) -> None:
+        """Raise unless only administrators could have put there what we are about to run."""
+        root = self.conda_install(machine)[0]
+        folders = [root, rf"{root}\envs", self.env_prefix(machine, env)]
+        machine.session.call(Request("trust", {"paths": folders}))
 
     def compiler(self, machine: Machine) -> Compiler | None:
         msvc = self.plan.msvc
@@ -106,17 +114,19 @@ def find_target(machine: Machine, checked: Checked, *, deep: bool = False) -> Ta
         driver = windows.reboot_notes.get("driver") or gpus.driver
         if gpus.status == "broken driver" and "driver" not in windows.reboot_notes and not (driver or stack.driver):
             raise MismatchError(broken_driver_text(gpus.problem))
-        root = find_conda(machine, conda)[0] if stack.envs else ""
-        envs = {name: CondaEnv.query(rf"{root}\envs\{name}") for name in stack.envs}
-        machine.prefetch(list(envs.values()))
-        builds = {(name, machine.read(query).pip.get("torch", "").partition("+")[2]) for name, query in envs.items()}
-        hardware = Hardware(
-            cards=tuple(Card(card.name, card.capability, card.pci_id) for card in gpus.cards),
-            driver=driver,
-            windows=windows.version,
-            toolkits=frozenset(CudaToolkits.read(machine)),
-            builds=frozenset(build for build in builds if build[1].startswith("cu")),
-        )
+        cards = tuple(Card(card.name, card.capability, card.pci_id) for card in gpus.cards)
+        hardware = Hardware(cards, driver, windows.version, frozenset(CudaToolkits.read(machine)))
+    root = find_conda(machine, conda)[0] if stack.envs else ""
+    machine.prefetch([CondaEnv.query(rf"{root}\envs\{name}") for name in stack.envs])
+    envs = {name: CondaEnv.read(machine, rf"{root}\envs\{name}") for name in stack.envs}
+    builds = {(name, env.pip.get("torch", "").partition("+")[2]) for name, env in envs.items()}
+    hardware = dataclasses.replace(
+        hardware,
+        builds=frozenset(build for build in builds if build[1].startswith("cu")),
+        pythons=frozenset(
+            (name, versions.minor(env.conda["python"].version)) for name, env in envs.items() if "python" in env.conda
+        ),
+    )
     try:
         return Target(checked, checked.plan(hardware), deep)
     except HostError as error:

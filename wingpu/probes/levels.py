@@ -47,6 +47,8 @@ class Verification:
 
     def run(self) -> Outcome:
         outcome = self.outcome
+        for env in self.envs:
+            self.target.require_trust(self.machine, env)
         self._driver()
         if outcome.failures:
             return outcome
@@ -237,9 +239,11 @@ class Verification:
             action = f"import {name}" if stage == "import" else f"run {name} on GPU {device}"
             finding = next(iter(run.of(stage)), None)
             if finding is None:
+                last_loaded = [found["binary"] for found in run.of("loading")[-1:] if stage == "import"]
                 self.outcome.fail(
                     f"{who} cannot {action}: the probe {run.ending}",
                     cuda_errors.explain_text(run.result.log),
+                    *(line for binary in last_loaded for line in self._diagnosis(*place).of_binary(binary)),
                     *self._unloadable_parts(place),
                 )
             elif "error" in finding:

@@ -21,8 +21,8 @@ class Channel(Protocol):
     def start(self, program: str, arguments: list[str]) -> None:
         """Start a process, ending the one before it."""
 
-    def send(self, data: bytes, *, end: bool, repeatable: bool) -> None:
-        """Write to its standard input. What is `repeatable` may be sent in ways that some hosts refuse."""
+    def send(self, data: bytes, *, end: bool = False) -> None:
+        """Write to its standard input."""
 
     def receive(self) -> Output:
         """Wait a few seconds for output. The exit code is set once the process has ended."""

@@ -40,7 +40,7 @@ class LocalChannel:
         for stream in (process.stdout, process.stderr):
             threading.Thread(target=_pump, args=(process, stream, self._output), daemon=True).start()
 
-    def send(self, data: bytes, *, end: bool, repeatable: bool) -> None:
+    def send(self, data: bytes, *, end: bool = False) -> None:
         assert self._process and self._process.stdin
         try:
             self._process.stdin.write(data)

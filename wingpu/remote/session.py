@@ -111,7 +111,7 @@ class Session:
         lines = [] if self._running else [self._start(oneshot)]
         ids = [next(self._ids) for _ in requests]
         lines += map(self._encode, ids, requests)
-        self._channel.send(b"".join(lines), end=oneshot, repeatable=all(request.repeatable for request in requests))
+        self._channel.send(b"".join(lines), end=oneshot)
         replies = [self._read_reply(id_, request) for id_, request in zip(ids, requests, strict=True)]
         self._running = not oneshot
         return replies

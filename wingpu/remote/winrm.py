@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from xml.etree.ElementTree import ParseError
 
+import certifi
 import requests
 from pydantic import SecretStr
 from winrm import exceptions
@@ -70,20 +71,24 @@ class WinRMChannel:
             )
             self._commands += 1
 
-    def send(self, data: bytes, *, end: bool, repeatable: bool) -> None:
-        size = self._send_bytes if repeatable else SMALL_SEND_BYTES
-        for start in range(0, len(data), size):
-            piece = data[start : start + size]
+    def send(self, data: bytes, *, end: bool = False) -> None:
+        start = 0
+        while start < len(data):
+            piece = data[start : start + self._send_bytes]
             with self._request() as protocol:
                 try:
                     protocol.send_command_input(
                         self._shell, self._command, piece, end=end and start + len(piece) == len(data)
                     )
-                except Exception:
-                    # The host may take only small envelopes. The session sends the request again.
-                    if len(piece) > SMALL_SEND_BYTES:
-                        self._send_bytes = SMALL_SEND_BYTES
-                    raise
+                    start += len(piece)
+                except (exceptions.WSManFaultError, exceptions.WinRMTransportError, requests.ConnectionError) as error:
+                    if len(piece) <= SMALL_SEND_BYTES:
+                        raise
+                    # The host may take only small envelopes. After a refusal, we know that nothing arrived.
+                    self._send_bytes = SMALL_SEND_BYTES
+                    if isinstance(error, requests.ConnectionError):
+                        raise
+                    self._drop_protocol()
 
     def receive(self) -> Output:
         with self._request() as protocol:
@@ -125,7 +130,7 @@ class WinRMChannel:
             transport=settings.transport,
             username=settings.username,
             password=self._password.get_secret_value() if self._password else None,
-            ca_trust_path=str(settings.ca_bundle) if settings.ca_bundle else None,
+            ca_trust_path=str(settings.ca_bundle) if settings.ca_bundle else certifi.where(),
             cert_pem=str(settings.client_certificate) if settings.client_certificate else None,
             cert_key_pem=str(settings.client_key) if settings.client_key else None,
             server_cert_validation="validate" if settings.verify_tls else "ignore",

@@ -13,7 +13,7 @@ from wingpu.errors import StackError
 from wingpu.stack.models import File, Installable, RPackage, Stack, Text
 from wingpu.stack.parse import parse_stack, place
 from wingpu.stack.values import conda_name
-from wingpu.text import redact
+from wingpu.text import is_secret, redact
 
 # A layer that names a package overrides what the layers under it say of that package.
 _PACKAGE_NAME: dict[str, Callable[[Any], str]] = {
@@ -62,7 +62,7 @@ def _merge(given: list[_Given], path: tuple[str, ...]) -> Any:
             first, second = sorted((top, other), key=lambda item: item.layer.origin)
             raise StackError(
                 f"{first.layer.origin} and {second.layer.origin} disagree on stack{place(path)}: "
-                f"{_show(first.value)} and {_show(second.value)}. "
+                f"{_show(first.value, path)} and {_show(second.value, path)}. "
                 "Make them agree, or set the value in the host's own data."
             )
     return top.value
@@ -115,5 +115,7 @@ def _narrows(longer: str, shorter: str) -> bool:
     return longer.startswith(f"{shorter}.")
 
 
-def _show(value: object) -> str:
+def _show(value: object, path: tuple[str, ...]) -> str:
+    if is_secret(path[-1]) or path[-1] == "content":
+        return "(hidden)"
     return redact(repr(value.value if isinstance(value, Text) and not value.expand else value))[:200]

@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from wingpu.stack import values
-from wingpu.stack.values import Line, OneOrMore, Sha256, Tidy, Url, Version, Word
+from wingpu.stack.values import Line, OneOrMore, Sha256, Source, Tidy, Url, Version, Word
 
 Level = Literal["driver", "libraries", "import", "gpu"]
 MAX_FILE_BYTES = 4 * 2**20
@@ -58,7 +58,7 @@ class Table(BaseModel):
 class Installable(Table):
     short_form: ClassVar[str | None] = "version"
     version: Version | None = None
-    source: Line | None = None
+    source: Source | None = None
     sha256: Sha256 | None = None
     allow_unverified: bool = False
     present: bool = True

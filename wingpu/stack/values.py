@@ -4,6 +4,7 @@ import ntpath
 import re
 import unicodedata
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import AfterValidator, BeforeValidator
@@ -128,8 +129,9 @@ def sha256(text: str) -> str:
 
 
 def conda_spec(text: str) -> str:
-    spec: str = tidy(text)
-    if not _CONDA_SPEC.fullmatch(spec):
+    channel_name, colons, rest = text.strip().rpartition("::")
+    spec: str = (channel_name if "/" in channel_name else tidy(channel_name)) + colons + tidy(rest)
+    if not _CONDA_SPEC.fullmatch(spec) or re.search(r"=[<>]|[=<>,|]$|===", spec):
         raise ValueError(f'{redact(text)[:80]!r} is not a conda package. Write one such as "numpy=1.26".')
     if conda_name(spec) == "python":
         raise ValueError('Give the version of Python in the env\'s "python" key.')
@@ -159,14 +161,28 @@ def word(text: str) -> str:
 
 
 def channel(text: str) -> str:
-    name = one_line(text).strip().rstrip("/")
+    name = source(text).rstrip("/")
     if not re.fullmatch(r"\w[\w./-]*|(https?|file)://[^\s,]+", name):
         raise ValueError(f'{redact(text)[:80]!r} is not a channel. Write a name such as "conda-forge", or a URL.')
     return name if "://" in name else name.lower()
 
 
+def source(text: str) -> str:
+    """A path, or a URL whose credentials can be told from the rest of it, and so be hidden."""
+    text = one_line(text).strip()
+    if re.match("https?://", text, re.IGNORECASE):
+        try:
+            parts = urlsplit(text)
+            is_sound = bool(parts.hostname) and parts.port != 0 and not re.search(r"\s", parts.netloc)
+        except ValueError:
+            is_sound = False
+        if not is_sound:
+            raise ValueError("This URL is malformed. In a password, write / as %2F, and percent-encode [ ] ? # too.")
+    return text
+
+
 def base_url(text: str) -> str:
-    url = one_line(text).strip().rstrip("/")
+    url = source(text).rstrip("/")
     if not re.fullmatch(r"https?://[^\s/?#]+(/[^\s?#]*)?", url, re.IGNORECASE):
         raise ValueError('Write a URL such as "http://files.example.org/wingpu".')
     return url
@@ -177,6 +193,7 @@ def as_list(value: Any) -> Any:
 
 
 Line = Annotated[str, AfterValidator(one_line), AfterValidator(str.strip)]
+Source = Annotated[str, AfterValidator(source)]
 Version = Annotated[str, BeforeValidator(version)]
 Sha256 = Annotated[str, AfterValidator(sha256)]
 Word = Annotated[str, AfterValidator(word)]

@@ -9,6 +9,7 @@ public static class WingpuDriver
     const string Library = "nvcuda.dll";
     const int Blocks = 8, Threads = 128;
 
+    [DllImport("kernel32.dll", CharSet = CharSet.Unicode)] static extern IntPtr LoadLibraryW(string name);
     [DllImport(Library)] static extern int cuInit(uint flags);
     [DllImport(Library)] static extern int cuDriverGetVersion(out int version);
     [DllImport(Library)] static extern int cuDeviceGetCount(out int count);
@@ -33,12 +34,12 @@ public static class WingpuDriver
         Hashtable driver = new Hashtable();
         results.Add(driver);
         int version, count;
-        try
+        if (LoadLibraryW(Library) == IntPtr.Zero)
         {
-            if (Failed(driver, "cuDriverGetVersion", cuDriverGetVersion(out version))) return results;
+            driver["missing"] = true;
+            return results;
         }
-        catch (DllNotFoundException) { driver["missing"] = true; return results; }
-        catch (BadImageFormatException) { driver["missing"] = true; return results; }
+        if (Failed(driver, "cuDriverGetVersion", cuDriverGetVersion(out version))) return results;
         driver["version"] = version;
         if (Failed(driver, "cuInit", cuInit(0))) return results;
         if (Failed(driver, "cuDeviceGetCount", cuDeviceGetCount(out count))) return results;

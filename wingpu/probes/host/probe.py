@@ -30,6 +30,9 @@ def watch_loading():
     create_module, open_library = loader.create_module, ctypes.CDLL.__init__
 
     def watched_module(self, spec):
+        if os.name == "nt" and "site-packages" in spec.origin:
+            # A DLL of the wrong version can end the process, which then reports nothing more.
+            report("loading", binary=spec.origin)
         try:
             return create_module(self, spec)
         except ImportError:

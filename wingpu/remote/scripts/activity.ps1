@@ -10,7 +10,8 @@ $users = foreach ($sid in [Microsoft.Win32.Registry]::Users.GetSubKeyNames()) {
 $processes = ''
 foreach ($program in @(Find-NvidiaSmi) | Select-Object -First 1) {
     $result = Invoke-Child $program '--query-compute-apps=pid,process_name --format=csv,noheader,nounits'
-    if ($null -eq $result.exit_code) { throw ('nvidia-smi did not answer: ' + $result.output) }
+    # With no card (6) or no loaded driver (9), there can be no job.
+    if (0, 6, 9 -notcontains $result.exit_code) { throw ('nvidia-smi could not list the GPU jobs: ' + $result.output) }
     if ($result.exit_code -eq 0) { $processes = $result.output }
 }
 @{ users = @($users); processes = $processes; windows = [IO.Path]::GetDirectoryName([Environment]::SystemDirectory) }

@@ -5,7 +5,6 @@ param($Request)
 switch ($Request.action) {
     'guard' { New-ParentFolder $Request.path; New-GuardedFolder $Request.path $UsersMayRead }
     'close' { Set-FolderAccess $Request.path $UsersMayRead }
-    'trust' { Assert-Trusted $Request.path }
     'remove' { Remove-Tree $Request.path }
     'move' {
         if (-not [IO.Directory]::Exists($Request.path)) { return }

@@ -3,7 +3,7 @@ param($Request)
 
 $folder = Get-JobFolder $Request.id
 # This request is a repeat, sent because the reply was lost.
-if ([IO.File]::Exists($folder + '\process') -or [IO.File]::Exists($folder + '\result')) { return }
+if ([IO.File]::Exists($folder + '\started') -or [IO.File]::Exists($folder + '\log')) { return }
 
 [void][IO.Directory]::CreateDirectory($folder + '\work')
 foreach ($file in $Request.files) {
@@ -18,7 +18,7 @@ $powershell = [Environment]::SystemDirectory + '\WindowsPowerShell\v1.0\powershe
 $arguments = '-NoProfile -NonInteractive -ExecutionPolicy Bypass -File "' + $folder + '\run.ps1"'
 if (-not $Request.asSystem) {
     $identity = Get-ProcessIdentity (Start-Detached $powershell $arguments $folder)
-    Write-Atomically ($folder + '\process') $Utf8.GetBytes([string]$identity)
+    Write-Atomically ($folder + '\started') $Utf8.GetBytes([string]$identity)
     return
 }
 

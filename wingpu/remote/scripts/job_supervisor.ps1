@@ -51,9 +51,7 @@ try { $Log = [IO.Stream]::Synchronized([IO.FileStream]::new($Folder + '\log', 'C
 catch [IO.IOException] { exit }
 $Result = @{ format = 1; exit_code = $null; error = $null; stuck = @(); value = $null }
 try {
-    if ([IO.File]::Exists($Folder + '\task.xml')) {
-        Write-Atomically ($Folder + '\process') $Utf8.GetBytes((Get-ProcessIdentity $PID))
-    }
+    Write-Atomically ($Folder + '\process') $Utf8.GetBytes((Get-ProcessIdentity $PID))
     $job = Read-Json (Read-Text ($Folder + '\job'))
     # It may hold a URL with a password.
     [IO.File]::Delete($Folder + '\job')

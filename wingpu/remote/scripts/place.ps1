@@ -64,6 +64,9 @@ try {
     }
     $moves.Clear()
     foreach ($path in $leaving) { [IO.File]::Delete($path + '.wingpu-old') }
+    foreach ($file in $Request.obsolete) {
+        if ($leaving -contains $file.path -and [IO.File]::Exists($file.backup)) { [IO.File]::Copy($file.backup, $file.path) }
+    }
 } finally {
     foreach ($move in $moves) { [IO.File]::Move($move[0], $move[1]) }
     foreach ($file in $Request.files) {

@@ -76,6 +76,8 @@ function Remove-Tree([string]$Path) {
     if (-not [IO.Directory]::Exists($Path)) { return }
     if (Test-Link $Path) { [IO.Directory]::Delete($Path); return }
     try { [IO.Directory]::Delete($Path, $true); return } catch [UnauthorizedAccessException], [IO.IOException] { }
+    # .NET Framework reaches paths of over 260 characters only in this form, and only from 4.6.2.
+    try { [IO.Directory]::Delete('\\?\' + $Path, $true); return } catch [UnauthorizedAccessException], [IO.IOException], [ArgumentException] { }
     foreach ($folder in Get-Folders $Path) { Remove-Tree $folder }
     foreach ($file in Get-Files $Path) { [IO.File]::SetAttributes($file, 'Normal'); [IO.File]::Delete($file) }
     [IO.Directory]::Delete($Path)

@@ -16,10 +16,13 @@ function Get-ProcessIdentity([int]$Id) {
 
 function Test-JobRunning([string]$Folder) {
     if ([IO.File]::Exists($Folder + '\result')) { return $false }
-    if (-not [IO.File]::Exists($Folder + '\process')) {
-        # The Task Scheduler may take a while to start a supervisor.
-        return [IO.File]::GetLastWriteTimeUtc($Folder + '\run.ps1').AddSeconds(120) -gt [DateTime]::UtcNow
+    foreach ($name in '\process', '\started') {
+        if (-not [IO.File]::Exists($Folder + $name)) { continue }
+        $identity = Read-Text ($Folder + $name)
+        if ($identity -eq (Get-ProcessIdentity $identity.Split([char]':')[0])) { return $true }
+        if ($name -eq '\process') { return $false }
     }
-    $identity = Read-Text ($Folder + '\process')
-    $identity -eq (Get-ProcessIdentity $identity.Split([char]':')[0])
+    # The supervisor has yet to report. The Task Scheduler may take a while to start one.
+    $patience = $(if ([IO.File]::Exists($Folder + '\task.xml')) { 120 } else { 15 })
+    [IO.File]::GetLastWriteTimeUtc($Folder + '\run.ps1').AddSeconds($patience) -gt [DateTime]::UtcNow
 }

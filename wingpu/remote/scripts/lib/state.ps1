@@ -11,11 +11,22 @@ function Get-StatePath([string]$Relative) {
 # Any user may make a folder in ProgramData or C:\, and so could plant what we later run.
 function Assert-Trusted([string]$Path) {
     if (-not [IO.Directory]::Exists($Path)) { return }
-    $owner = (Get-Acl -LiteralPath $Path).GetOwner([Security.Principal.SecurityIdentifier]).Value
+    $security = Get-Acl -LiteralPath $Path
+    $owner = $security.GetOwner([Security.Principal.SecurityIdentifier]).Value
     $trusted = 'S-1-5-18', 'S-1-5-32-544', [Security.Principal.WindowsIdentity]::GetCurrent().User.Value
     if ($trusted -notcontains $owner -or (Test-Link $Path)) {
         throw ($Path + ' is a link, or belongs to another account (' + $owner + '), so it cannot be trusted. ' +
             'Check what it holds, then remove it or make Administrators its owner.')
+    }
+    # Everyone, Interactive, Authenticated Users and Users; the rights to write or append, plain or generic.
+    $crowds, $writing = @('S-1-1-0', 'S-1-5-4', 'S-1-5-11', 'S-1-5-32-545'), 0x50000006
+    foreach ($rule in $security.GetAccessRules($true, $true, [Security.Principal.SecurityIdentifier])) {
+        if ($rule.AccessControlType -eq 'Allow' -and $crowds -contains $rule.IdentityReference.Value -and
+            ([int]$rule.FileSystemRights -band $writing)) {
+            throw ('Any user may write to ' + $Path + ', so it cannot be trusted. Check what it holds, then run there: ' +
+                'icacls . /inheritance:r /remove *S-1-1-0 *S-1-5-4 *S-1-5-11 ' +
+                '/grant:r *S-1-5-32-544:(OI)(CI)F *S-1-5-18:(OI)(CI)F *S-1-5-32-545:(OI)(CI)RX')
+        }
     }
 }
 

@@ -1,0 +1,4 @@
+# Uses: state
+param($Request)
+
+foreach ($path in $Request.paths) { Assert-Trusted $path }
