@@ -15,8 +15,9 @@ from wingpu.converge.target import Target, too_old_for
 from wingpu.errors import HostError
 from wingpu.facts import Gpus, Windows
 from wingpu.facts.records import read_record, write_record
+from wingpu.probes.check import LEVELS
 from wingpu.probes.fingerprint import RECORD, Verified, fingerprint
-from wingpu.probes.levels import LEVELS, Verification
+from wingpu.probes.levels import verify_up_to
 from wingpu.remote.machine import Machine
 
 
@@ -91,7 +92,7 @@ def _verify(machine: Machine, target: Target) -> Verified:
     machine.lock()
     machine.say(f"Verifying up to {target.plan.level}")
     before = fingerprint(machine, target)
-    outcome = Verification(machine, target, target.plan.level).run()
+    outcome = verify_up_to(machine, target, target.plan.level)
     for note in outcome.notes:
         machine.say(note)
     verified = Verified(

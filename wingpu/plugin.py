@@ -1,5 +1,6 @@
 """The connectors that pyinfra finds through entry points."""
 
+import importlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +11,12 @@ from wingpu.remote.connector import PowerShellConnector
 from wingpu.remote.session import Session
 
 Names = Iterator[tuple[str, dict[str, Any], list[str]]]
+
+
+def _import_what_operations_use() -> None:
+    for name in ("converge.run", "converge.envs", "probes.levels", "probes.fingerprint"):
+        importlib.import_module(f"wingpu.{name}")
+    importlib.import_module("rattler")
 
 
 class _FleetConnector(PowerShellConnector):
@@ -33,7 +40,7 @@ class WinRMConnector(_FleetConnector):
     def open_session(self) -> Session:
         from wingpu.remote.logon import open_winrm
 
-        return open_winrm(self.host.name, self.host.data.dict())
+        return open_winrm(self.host.name, self.host.data.dict(), _import_what_operations_use)
 
 
 class WinLocalConnector(_FleetConnector):

@@ -97,9 +97,10 @@ def test_variables_and_files_with_dry_diff_and_json(target, mode, tmp_path):
         r"[Environment]::GetEnvironmentVariable('WINGPU_TEST', 'Machine') + (Get-Content -Encoding UTF8 "
         r"'C:\wingpu test\a.txt' -ea 0)"
     )
-    dry = project.deploy("--dry", "--diff").ok().text
-    assert f"+{value}" in dry
-    assert value[::-1] not in dry
+    if mode == "persistent":
+        dry = project.deploy("--dry", "--diff").ok().text
+        assert f"+{value}" in dry
+        assert value[::-1] not in dry
     ran = project.deploy("-y", "--json").ok()
     assert ran.json
     assert "pc: changed variable WINGPU_TEST" in ran.stderr

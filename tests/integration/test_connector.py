@@ -5,6 +5,7 @@ import io
 import random
 import re
 import socket
+import time
 
 import pytest
 
@@ -118,6 +119,7 @@ server.shell(f"Set-Content C:/version.txt {host.get_fact(Windows).version}; exit
         (project.folder / "back.bin").read_bytes() == (project.folder / "local.bin").read_bytes() == b"\0\xff" * 70_000
     )
     assert (pc.path(r"C:\text.txt").read_text(), pc.path(r"C:\version.txt").read_text().strip()) == ("é", "7")
+    assert '"version": "7"' in project.run("pyinfra", "inventory.py", "fact", "wingpu.facts.Windows").ok().text
     assert "[pc] 42" in project.run("pyinfra", "inventory.py", "exec", "--", "6 * 7").ok().text
 
 
@@ -185,6 +187,19 @@ def test_a_lost_request_or_reply_heals(pc, hook, action):
     machine.unlock()
     assert dropped
     assert pc.path(rf"C:\{mark}").read_text().split() == ["x"]
+
+
+def test_silence_and_a_lost_shell_heal(pc, monkeypatch):
+    monkeypatch.setattr("wingpu.remote.winrm.OPERATION_SECONDS", 1)
+    monkeypatch.setattr("wingpu.remote.winrm.GRACE_SECONDS", 1)
+    machine, pauses = Machine("pc", open_winrm("pc", pc.connection), print), [3]
+    pc.host.shells.before = lambda *_: time.sleep(pauses.pop() if pauses else 0)
+    assert (Windows.read(machine).version, pauses) == ("7", [])
+    machine.forget()
+    pc.host.shells.end_all()
+    assert Windows.read(machine).version == "7"
+    machine.close()
+    Windows.read(pc.machine())
 
 
 def test_a_users_command_is_never_sent_twice(pc):

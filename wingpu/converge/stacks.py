@@ -49,7 +49,8 @@ def check(stack: Stack, project: Path, origin: str, lock: Lock | None = None) ->
         checked = Checked(stack, catalog, project, contents, lock)
         checked.plan(None)
     except StackError as error:
-        raise StackError(f"{origin}: {error}") from None
+        hint = " For the sandbox's hosts, first run: wingpu sandbox up" if ".sandbox" in str(error) else ""
+        raise StackError(f"{origin}: {error}{hint}") from None
     return checked
 
 
@@ -114,20 +115,22 @@ class Stacks:
                 yield Layer(origin, rank, self._parsed[id(value)][1])
             elif near := [key for key in data if difflib.get_close_matches(key.lower(), ["stack"], cutoff=0.79)]:
                 raise StackError(f'{origin} sets "{near[0]}". Did you mean "stack"?')
-        if not any("stack" in data for _, rank, data in sources if rank == 1):
-            self._refuse_misspelt_file(groups)
+        self._refuse_misspelt_file(groups)
+
+    @functools.cached_property
+    def _group_files(self) -> set[str]:
+        return {path.stem for path in (self._project / "group_data").glob("*.py")}
 
     def _refuse_misspelt_file(self, groups: list[str]) -> None:
-        files = {path.stem for path in (self._project / "group_data").glob("*.py")}
-        unused = {name.lower(): name for name in files - set(self._inventory.groups)}
-        for group in set(groups) - files:
+        unused = {name.lower(): name for name in self._group_files - set(self._inventory.groups)}
+        for group in set(groups) - self._group_files:
             near = difflib.get_close_matches(group.lower(), unused, n=1, cutoff=0.8)
             # Groups such as room1 and room2 differ on purpose.
             numbered = near and all(name[-1].isdigit() for name in (group, near[0])) and group[-1] != near[0][-1]
             if near and not numbered:
                 raise StackError(
                     f'The group "{group}" has no file in group_data, and group_data/{unused[near[0]]}.py has no group. '
-                    "Give the two the same name."
+                    f"Give the two the same name or, if they differ on purpose, add an empty group_data/{group}.py."
                 )
 
 

@@ -49,13 +49,13 @@ class _Gate:
 _gates: dict[tuple[str | None, SecretStr | None], _Gate] = collections.defaultdict(_Gate)
 
 
-def open_winrm(name: str, data: Mapping[str, object]) -> Session:
+def open_winrm(name: str, data: Mapping[str, object], meanwhile: Callable[[], object] = lambda: None) -> Session:
     settings = read_settings(name, data)
     password = find_password(settings)
     channel = WinRMChannel(settings, password)
     # A host that is off is found out here, and so holds up no other at the gate.
     channel.knock()
     _gates[settings.username, password].attempt(channel.open_shell)
-    session = Session(channel, settings.mode)
+    session = Session(channel, settings.mode, meanwhile)
     session.open()
     return session

@@ -7,7 +7,7 @@ import base64
 import itertools
 import json
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -55,8 +55,10 @@ class Reply:
 class Session:
     """One PowerShell for all requests or, where that fails, one for each batch."""
 
-    def __init__(self, channel: Channel, mode: Mode = "auto") -> None:
+    def __init__(self, channel: Channel, mode: Mode = "auto", meanwhile: Callable[[], object] = lambda: None) -> None:
+        """`meanwhile` is work for the control machine to do while PowerShell starts."""
         self.mode = mode
+        self._meanwhile = meanwhile
         self._channel = channel
         self._ids = itertools.count(1)
         self._running = False
@@ -112,6 +114,8 @@ class Session:
         ids = [next(self._ids) for _ in requests]
         lines += map(self._encode, ids, requests)
         self._channel.send(b"".join(lines), end=oneshot)
+        if not self._running:
+            self._meanwhile()
         replies = [self._read_reply(id_, request) for id_, request in zip(ids, requests, strict=True)]
         self._running = not oneshot
         return replies

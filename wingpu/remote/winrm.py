@@ -18,7 +18,8 @@ from wingpu.remote.settings import Settings
 
 # Base64 and the SOAP wrapping grow these to just under the envelopes of 500 KB and, on Windows 7, 150 KB.
 LARGE_SEND_BYTES, SMALL_SEND_BYTES = 376_000, 108_000
-OPERATION_SECONDS = 20
+# How long the host may hold a request, and how much longer we wait for its reply.
+OPERATION_SECONDS, GRACE_SECONDS = 20, 10
 # Windows drops an idle TCP connection after two minutes, and the sealing context goes with it.
 IDLE_SECONDS = 60
 # A shell faults after 1,500 commands.
@@ -136,7 +137,7 @@ class WinRMChannel:
             server_cert_validation="validate" if settings.verify_tls else "ignore",
             message_encryption="auto" if settings.ssl else "always",
             operation_timeout_sec=OPERATION_SECONDS,
-            read_timeout_sec=OPERATION_SECONDS + 10,
+            read_timeout_sec=OPERATION_SECONDS + GRACE_SECONDS,
             proxy=None,
         )
 

@@ -14,7 +14,8 @@ from wingpu.converge.packages import satisfies
 from wingpu.converge.target import Target
 from wingpu.facts import MachineEnvironment, Windows
 from wingpu.facts.windows import expand
-from wingpu.probes.levels import LEVELS, Verification
+from wingpu.probes.check import LEVELS
+from wingpu.probes.levels import verify_up_to
 
 __all__ = [
     "test_cudnn",
@@ -98,7 +99,7 @@ def test_verification(host: Any, target: Target, level: str) -> None:
     if LEVELS.index(level) > LEVELS.index(wanted):
         pytest.skip(f"not verified: this host's level is {wanted}")
     if "outcome" not in vars(host):
-        host.outcome = Verification(host.backend.machine, target, wanted).run()
+        host.outcome = verify_up_to(host.backend.machine, target, wanted)
     if level not in host.outcome.passed:
         assert not host.outcome.failures, "\n".join(host.outcome.failures)
         pytest.skip("not verified: there was nothing to try at this level, or the GPU is hidden from a remote logon")

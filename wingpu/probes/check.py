@@ -1,0 +1,50 @@
+"""What the checks of each level share."""
+
+from dataclasses import dataclass, field
+from typing import Any, get_args
+
+from wingpu.catalog.plan import EnvPlan
+from wingpu.converge.activation import Activation, conda_path, machine_path
+from wingpu.converge.target import Target
+from wingpu.facts import Windows
+from wingpu.probes.diagnosis import Diagnosis
+from wingpu.remote.machine import Machine
+from wingpu.stack.models import Level
+
+LEVELS: tuple[Level, ...] = get_args(Level)
+
+
+@dataclass
+class Outcome:
+    failures: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    passed: list[Level] = field(default_factory=list)
+    # The number of GPUs that the driver level saw.
+    devices: int = 0
+
+    def fail(self, headline: str, *lines: str | None) -> None:
+        self.failures.append("\n  ".join(filter(None, [headline, *lines])))
+
+
+class Check:
+    def __init__(self, machine: Machine, target: Target, levels: tuple[Level, ...], outcome: Outcome) -> None:
+        self.machine, self.target, self.plan = machine, target, target.plan
+        self.levels, self.outcome = levels, outcome
+        self.envs = [env for env in self.plan.envs if env.present]
+
+    def _diagnosis(
+        self, env: EnvPlan | None, activation: Activation | None, failure: dict[str, Any] | None = None
+    ) -> Diagnosis:
+        windows, failure = Windows.read(self.machine), failure or {}
+        own = [activation.prefix] if activation else []
+        where = f'env "{env.name}"' if env else "the stack"
+        if activation and failure.get("ignores_path"):
+            # conda's Python adds its Library\bin by itself.
+            folders = [*own, *failure["dll_folders"], conda_path(activation.prefix)[3], windows.system32]
+            return Diagnosis(self.machine, self.target, folders, where, ignores_path=True)
+        path = (
+            failure["path"].split(";")
+            if "path" in failure
+            else [*(activation.path if activation else []), *machine_path(self.machine)]
+        )
+        return Diagnosis(self.machine, self.target, [*own, windows.system32, windows.folder, *path], where)

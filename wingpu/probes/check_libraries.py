@@ -1,0 +1,80 @@
+"""The `libraries` level."""
+
+import ntpath
+
+from wingpu import versions
+from wingpu.catalog.plan import CudnnPlan
+from wingpu.converge import cudnn as cudnn_files
+from wingpu.converge.activation import activation_of
+from wingpu.converge.placing import Placed
+from wingpu.facts import CudaToolkits
+from wingpu.facts.records import read_record
+from wingpu.probes import cuda_errors, runner
+from wingpu.probes.check import Check
+from wingpu.probes.diagnosis import Diagnosis, version_text
+
+
+class LibrariesCheck(Check):
+    def run(self) -> None:
+        for env in self.envs:
+            activation = activation_of(self.machine, self.target, env)
+            expected = self._expected(env.cuda, self.plan.cudnn_of(env)) if env.cuda else {}
+            if expected:
+                run = runner.python(self.machine, self.target, activation, ["libraries", *expected])
+                self._judge_libraries(f'env "{env.name}"', run, expected, self._diagnosis(env, activation))
+        if cuda := self.plan.default_cuda:
+            # Where an env has loaded them already, only a stack that names the machine's own asks for more.
+            stack = self.target.checked.stack
+            if stack.cuda or stack.cudnn or not any(env.cuda == cuda for env in self.envs):
+                cudnn = next((c for c in self.plan.cudnns if c.present and c.cuda == cuda and not c.env), None)
+                expected = self._expected(cuda, cudnn)
+                run = runner.native(self.machine, libraries=list(expected))
+                self._judge_libraries("the machine", run, expected, self._diagnosis(None, None))
+
+    def _expected(self, cuda: str, cudnn: CudnnPlan | None) -> dict[str, str | None]:
+        """Each DLL to load, with the version that it should report."""
+        toolkit = CudaToolkits.read(self.machine).get(cuda)
+        runtimes = toolkit.find("cudart64_*.dll") if toolkit else []
+        expected: dict[str, str | None] = {
+            ntpath.basename(runtimes[0]) if runtimes else f"cudart64_{cuda.replace('.', '')}.dll": cuda
+        }
+        if cudnn:
+            expected[cudnn_files.main_dll(cudnn)] = cudnn.version
+            # cuDNN 8 and 9 load their other parts only when a convolution runs.
+            placed = read_record(self.machine, cudnn_files.record_name(cudnn), Placed) or Placed()
+            parts = [ntpath.basename(file.path).lower() for file in placed.files if file.path.lower().endswith(".dll")]
+            expected |= {name: None for name in parts if name not in expected}
+        return expected
+
+    def _judge_libraries(
+        self, who: str, run: runner.Run, expected: dict[str, str | None], diagnosis: Diagnosis
+    ) -> None:
+        found = {finding["name"]: finding for finding in run.of("libraries")}
+        for dll, wanted in expected.items():
+            library = found.get(dll)
+            if library is None:
+                return self.outcome.fail(f"{who} cannot load {dll}: the probe {run.ending}")
+            if "code" in library:
+                return self.outcome.fail(
+                    f"{who} cannot load {dll} (Windows error {library['code']})", *diagnosis.of_name(dll)
+                )
+            if "cuda_error" in library:
+                return self.outcome.fail(f"{who} cannot start {dll}.", cuda_errors.explain_code(library["cuda_error"]))
+            if wanted is None:
+                continue
+            actual = version_text(dll, library["version"]) if "version" in library else "no version"
+            if not versions.matches(actual, wanted):
+                copies = diagnosis.copies(dll)
+                remedy = (
+                    "Take the first away, or off the path; wingpu deletes none."
+                    if len(copies) > 1
+                    else "The file is not what its name says. Check the source that it came from."
+                )
+                self.outcome.fail(
+                    f"{who} loads {library['path']}, which reports {actual}, and the plan needs {wanted}.",
+                    *diagnosis.list_copies(copies),
+                    remedy,
+                )
+            else:
+                self.outcome.notes.append(f"{who} loads {library['path']} ({actual})")
+        return None
