@@ -49,7 +49,7 @@ def test_a_handful_of_faults(pc):
 
 
 @pytest.mark.lab
-@pytest.mark.parametrize("seed", map(int, os.environ.get("WINGPU_FAULT_SEEDS", "1 2 3 4").split()))
+@pytest.mark.parametrize("seed", [int(seed) for seed in os.environ.get("WINGPU_FAULT_SEEDS", "1 2 3 4").split()])
 def test_faults_in_every_operation(new_pc, seed):
     pc = new_pc(driver=None)
     struck, runs = provision_under_faults(pc, EVERYTHING, seed, quota=6)
