@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import subprocess
-import sys
+import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,10 +51,15 @@ class Project:
         self.write("inventory.py", "\n".join(lines))
 
     def start(self, program, *arguments, variables=None, **options):
-        command = [Path(sys.executable).with_name(program), *arguments]
-        environment = {**os.environ, "PYTHON_KEYRING_BACKEND": "keyring.backends.null.Keyring", **(variables or {})}
+        command = [shutil.which(program, path=sysconfig.get_path("scripts")), *arguments]
+        environment = {
+            **os.environ,
+            "PYTHONUTF8": "1",
+            "PYTHON_KEYRING_BACKEND": "keyring.backends.null.Keyring",
+            **(variables or {}),
+        }
         return subprocess.Popen(
-            command, cwd=self.folder, env=environment, stdin=subprocess.DEVNULL, text=True, **options
+            command, cwd=self.folder, env=environment, stdin=subprocess.DEVNULL, encoding="utf-8", **options
         )
 
     def run(self, program, *arguments, variables=None):

@@ -1,6 +1,7 @@
 """The `wingpu` command."""
 
 import importlib
+import io
 import sys
 
 import click
@@ -42,6 +43,9 @@ def wingpu() -> None:
 
 
 def main() -> None:
+    # On Windows, output to a file has a code page that may lack the letters of a host's text.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     # click would exit 2 on a usage error, and 2 means drift.
     try:
         sys.exit(wingpu.main(prog_name="wingpu", standalone_mode=False))

@@ -1,5 +1,6 @@
 """What activating an env does, and the files that make conda and Jupyter do it."""
 
+import functools
 import json
 from dataclasses import dataclass
 from importlib.resources import files
@@ -94,11 +95,15 @@ def has_jupyter(env: EnvPlan) -> bool:
     return bool(_JUPYTER & {*map(conda_name, env.packages), *(Requirement(text).name.lower() for text in env.pip)})
 
 
+@functools.cache
+def _static(name: str) -> str:
+    return files("wingpu.templates").joinpath("activation", name).read_text("ascii")
+
+
 def activation_files(machine: Machine, target: Target, env: EnvPlan) -> dict[str, bytes]:
     """The scripts are the same for every env. The values are in data files beside them."""
     activation = activation_of(machine, target, env)
     etc = rf"{activation.prefix}\etc"
-    static = files("wingpu.templates").joinpath("activation")
     lines = [
         f"{name}={value}" for name, value in activation.own_variables.items() if value.isascii() and '"' not in value
     ]
@@ -108,12 +113,12 @@ def activation_files(machine: Machine, target: Target, env: EnvPlan) -> dict[str
     }
     for action in ("activate", "deactivate"):
         for suffix in ("bat", "ps1"):
-            script = static.joinpath(f"{action}.{suffix}").read_text()
+            script = _static(f"{action}.{suffix}")
             texts[rf"{etc}\conda\{action}.d\wingpu.{suffix}"] = script.replace("\n", "\r\n")
     if has_jupyter(env):
         launcher = rf"{etc}\wingpu\activated.py"
         command = [activation.python, launcher, "ipykernel_launcher", "-f", "{connection_file}"]
-        texts[launcher] = static.joinpath("activated.py.txt").read_text()
+        texts[launcher] = _static("activated.py.txt")
         texts[rf"{etc}\wingpu\activation.json"] = json.dumps(
             {"path": activation.path, "variables": activation.variables}
         )

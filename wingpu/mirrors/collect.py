@@ -24,7 +24,8 @@ class Collector:
     def __init__(self, folder: Path, say: Callable[[str], None], *, upstream: bool) -> None:
         self._folder, self._say, self._upstream = folder, say, upstream
         self._origins: dict[Path, str] = {}
-        self._done: set[int] = set()
+        self._envs: list[LockedEnv] = []
+        self._warnings: set[str] = set()
         self._channels: set[Path] = set()
 
     @property
@@ -52,9 +53,9 @@ class Collector:
             self._warn('R packages from a repository are not mirrored. Give each a "source", or set "repository".')
 
     def add_packages(self, env: EnvPlan, locked: LockedEnv, mirror: str | None) -> None:
-        if id(locked) in self._done:
+        if locked in self._envs:
             return
-        self._done.add(id(locked))
+        self._envs.append(locked)
         mirrors = [None] if self._upstream or mirror is None else [mirror, None]
         channels = {redact(name): name for name in all_channels(env)}
         # conda refuses a channel with no index, even one that the solve takes nothing from.
@@ -133,6 +134,6 @@ class Collector:
         return True
 
     def _warn(self, text: str) -> None:
-        if hash(text) not in self._done:
-            self._done.add(hash(text))
+        if text not in self._warnings:
+            self._warnings.add(text)
             self._say(f"Warning: {text}")

@@ -47,6 +47,9 @@ class PowerShellConnector(BaseConnector):
             session = self.open_session()
         except HostError as error:
             raise ConnectError(printable(str(error))) from None
+        except Exception as error:
+            # pyinfra would stop the whole fleet for any other kind, such as one from a keyring's back end.
+            raise ConnectError(printable(f"Connecting failed with {type(error).__name__}: {error}")) from None
         self.machine = Machine(self.host.name, session, self._say)
 
     def disconnect(self) -> None:

@@ -9,7 +9,7 @@ import socket
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from wingpu.errors import HostError
 from wingpu.remote import jobs
@@ -46,10 +46,11 @@ class Machine:
         self.session = session
         self.say = say
         self._answers: dict[str, Reply] = {}
+        self._parsed: dict[str, object] = {}
         self._locked = False
         self._lock: dict[str, object] = {
             "token": uuid.uuid4().hex,
-            "user": getpass.getuser(),
+            "user": _user_name(),
             "controller": socket.gethostname(),
             "process": os.getpid(),
             "seconds": LOCK_SECONDS,
@@ -58,11 +59,14 @@ class Machine:
 
     def read(self, query: Query[T]) -> T:
         """The answer, or an error: a fact that cannot be read never passes for an absent one."""
-        self.prefetch([query])
-        reply = self._answers[query.key]
-        if reply.error is not None:
-            raise ScriptError(f"Could not read the host's {query.request.script}: {reply.error}")
-        return query.parse(reply.value)
+        key = query.key
+        if key not in self._parsed:
+            self.prefetch([query])
+            reply = self._answers[key]
+            if reply.error is not None:
+                raise ScriptError(f"Could not read the host's {query.request.script}: {reply.error}")
+            self._parsed[key] = query.parse(reply.value)
+        return cast(T, self._parsed[key])
 
     def prefetch(self, queries: Sequence[Query[Any]]) -> None:
         missing = {query.key: query.request for query in queries if query.key not in self._answers}
@@ -71,6 +75,7 @@ class Machine:
 
     def forget(self) -> None:
         self._answers.clear()
+        self._parsed.clear()
 
     def run_powershell(
         self,
@@ -124,6 +129,14 @@ class Machine:
     def close(self) -> None:
         self.unlock()
         self.session.close()
+
+
+def _user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        # A container may run as a user that has no name.
+        return "someone"
 
 
 def _has_ended(process: int) -> bool:
