@@ -157,7 +157,7 @@ class EnvPrefix(_EnvResource):
         differences = self.differences(machine)
         # Installing can fail, so nothing is removed before it has worked.
         if len(repairable(differences.conda)) > len(differences.remove_conda):
-            tools.conda_install("install")
+            tools.conda_install("install", also=differences.lost_conda)
         if differences.remove_conda:
             tools.conda_remove(differences.remove_conda)
         after = self.state(machine)

@@ -45,7 +45,7 @@ class EnvTools:
         self.prefix = target.env_prefix(machine, env)
         self.mirror = target.plan.mirror
 
-    def conda_install(self, action: str, mark: str | None = None) -> None:
+    def conda_install(self, action: str, mark: str | None = None, also: Sequence[str] = ()) -> None:
         """`action` is "create" or "install"."""
         env = self.env
         if self.locked:
@@ -58,7 +58,7 @@ class EnvTools:
                 lines.append(f"{base}/{pin.subdir}/{pin.file}#{digest}")
             self._conda([action, "--file", "packages.txt"], "\n".join(lines), mark)
             return
-        specs = [f"python={env.python}"]
+        specs = [f"python={env.python}", *also]
         for spec in env.packages:
             channel, _, rest = spec.rpartition("::")
             specs.append(f"{channel_location(channel, self.mirror)}::{rest}" if channel else spec)

@@ -38,6 +38,8 @@ class EnvNote(Record):
 class Differences:
     conda: list[Change] = field(default_factory=list)
     pip: list[Change] = field(default_factory=list)
+    # Dependencies that have gone. conda does not bring one back unless it is named.
+    lost_conda: list[str] = field(default_factory=list)
     remove_conda: list[str] = field(default_factory=list)
     remove_pip: list[str] = field(default_factory=list)
 
@@ -115,6 +117,7 @@ class _Comparison:
                 )
         for name in self.note.conda if self._same_request else ():
             if name not in installed:
+                self.result.lost_conda.append(name)
                 self._add(self.result.conda, name, name, None)
 
     def conda_against_lock(self, locked: LockedEnv) -> None:
