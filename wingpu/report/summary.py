@@ -9,7 +9,7 @@ from wingpu.text import names_text, printable
 
 def summary(state: State) -> str:
     journal = journal_of(state)
-    if not journal.hosts:
+    if not (journal.hosts or state.activated_hosts):
         return ""
     hosts = sorted(filter(state.is_host_in_limit, state.inventory), key=lambda host: host.name)
     return printable(
