@@ -79,7 +79,6 @@ class Cudnn(Installer):
     cuda: Span
     capability: Span
     packages: tuple[CondaSpec, ...] = ()
-    needs_dlls: tuple[str, ...] = ()
 
 
 class Msvc(Installer):

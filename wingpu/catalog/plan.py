@@ -77,7 +77,6 @@ class CudnnPlan:
     version: str
     cuda: str
     download: Download
-    needs_dlls: tuple[str, ...] = ()
     # The env that gets its own copy. None: it goes into the toolkit.
     env: str | None = None
     present: bool = True

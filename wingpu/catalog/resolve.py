@@ -183,9 +183,7 @@ class _Planner:
         given = [p.wanted for p in (pick, *same) if p.wanted and p.version == pick.version]
         wanted = next((w for w in given if w.source or w.sha256 or w.allow_unverified), None)
         download = self._download(f'"cudnn" {pick.version}', pick.entry, wanted)
-        if pick.entry is None:
-            return CudnnPlan(pick.version, cuda, download, env=env)
-        return CudnnPlan(pick.version, cuda, download, pick.entry.needs_dlls, env)
+        return CudnnPlan(pick.version, cuda, download, env=env)
 
     def _cudnns(self) -> Iterator[CudnnPlan]:
         in_toolkit: dict[str, CudnnPlan] = {}

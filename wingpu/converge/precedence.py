@@ -55,7 +55,7 @@ def _shadowed_libraries(machine: Machine, target: Target) -> Iterator[Change]:
         *((env.name, env.cuda, plan.cudnn_of(env)) for env in plan.envs if env.cuda),
     ]
     reported = set()
-    toolkits = CudaToolkits.read(machine)
+    toolkits, folders = CudaToolkits.read(machine), search_paths(machine, target)
     for name, cuda, cudnn in users:
         toolkit = toolkits.get(cuda)
         ours = (
@@ -64,10 +64,9 @@ def _shadowed_libraries(machine: Machine, target: Target) -> Iterator[Change]:
             else []
         )
         ours += [rf"{target.cudnn_dlls(machine, cudnn)}\{main_dll(cudnn)}"] if cudnn else []
-        folders = search_paths(machine, target)[name]
         for path in (present[path.lower()] for path in ours if path.lower() in present):
             dll = ntpath.basename(path)
-            copies = [present[key] for folder in folders if (key := rf"{folder}\{dll}".lower()) in present]
+            copies = [present[key] for folder in folders[name] if (key := rf"{folder}\{dll}".lower()) in present]
             # Another toolkit that comes first on PATH is that variable's drift, and a deploy repairs it.
             if (
                 copies
