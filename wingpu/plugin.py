@@ -1,6 +1,8 @@
 """The connectors that pyinfra finds through entry points."""
 
+import functools
 import importlib
+import inspect
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,10 +15,13 @@ from wingpu.remote.session import Session
 Names = Iterator[tuple[str, dict[str, Any], list[str]]]
 
 
-def _import_what_operations_use() -> None:
-    for name in ("converge.run", "converge.envs", "probes.levels", "probes.fingerprint"):
-        importlib.import_module(f"wingpu.{name}")
+@functools.cache
+def _warm_up() -> None:
+    """Do, while the first PowerShell starts, what the first operation would have to wait for."""
+    importlib.import_module("wingpu.operations")
     importlib.import_module("rattler")
+    # pyinfra walks the stack for each operation, and the first walk indexes every module.
+    inspect.stack()
 
 
 class _FleetConnector(PowerShellConnector):
@@ -40,7 +45,7 @@ class WinRMConnector(_FleetConnector):
     def open_session(self) -> Session:
         from wingpu.remote.logon import open_winrm
 
-        return open_winrm(self.host.name, self.host.data.dict(), _import_what_operations_use)
+        return open_winrm(self.host.name, self.host.data.dict(), _warm_up)
 
 
 class WinLocalConnector(_FleetConnector):

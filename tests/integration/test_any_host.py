@@ -14,12 +14,10 @@ from dataclasses import dataclass
 import pytest
 import winrm
 
-from tests.support.project import Project
+from tests.support.project import AWKWARD, Project
 from wingpu.remote import jobs, transfer
 from wingpu.remote.logon import open_winrm
 from wingpu.remote.machine import Machine
-
-AWKWARD = "a'b\"c $(x) %PATH% & 日本語"
 
 
 @dataclass
@@ -75,7 +73,7 @@ def test_commands_jobs_and_files(target, mode):
     as_system = jobs.Job("Task", jobs.Program("cmd.exe", ["/c", "echo task"], as_system=True))
     assert jobs.run(machine, as_system).log.strip() == "task"
 
-    data, back = random.Random(1).randbytes(transfer.PIECE_BYTES + 12345), io.BytesIO()
+    data, back = random.Random(1).randbytes(3 * transfer.PIECE_BYTES + 12345), io.BytesIO()
     transfer.upload(machine.call_locked, io.BytesIO(data), r"C:\wingpu test\日本語 [1].bin")
     transfer.download(machine.session.call, r"C:\wingpu test\日本語 [1].bin", back)
     machine.close()

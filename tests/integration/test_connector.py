@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from tests.support.pc import AWKWARD
+from tests.support.project import AWKWARD
 from wingpu.errors import HostError
 from wingpu.facts import Windows
 from wingpu.remote import jobs, transfer
@@ -75,6 +75,28 @@ def test_a_large_file_fits_the_envelopes_of_windows_7(pc):
     transfer.upload(machine.call_locked, io.BytesIO(data), r"C:\large.bin")
     machine.unlock()
     assert pc.path(r"C:\large.bin").read_bytes() == data
+
+
+def test_an_upload_of_several_round_trips_survives_the_loss_of_each_kind_of_reply(pc, monkeypatch):
+    monkeypatch.setattr(transfer, "PIECE_BYTES", 1000)
+    data, machine, receives = random.Random(2).randbytes(10_500), pc.machine(), []
+
+    def call(*requests):
+        receives.clear()
+        return machine.call_locked(*requests)
+
+    def drop_the_first_reply(action, request):
+        if action == "Receive" and not receives:
+            receives.append(action)
+            raise DropConnection
+
+    machine.lock()
+    pc.host.shells.after = drop_the_first_reply
+    starts = pc.host.shells.counts["Command"]
+    transfer.upload(call, io.BytesIO(data), r"C:\pieces.bin")
+    machine.unlock()
+    assert pc.host.shells.counts["Command"] == starts + 3
+    assert pc.path(r"C:\pieces.bin").read_bytes() == data
 
 
 def test_a_command_is_stopped_at_its_timeout(pc):

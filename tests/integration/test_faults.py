@@ -7,7 +7,8 @@ import os
 import pytest
 
 from tests.support.faults import Faults
-from tests.support.pc import AWKWARD, TOOLKITS
+from tests.support.pc import TOOLKITS
+from tests.support.project import AWKWARD
 
 SMALL = {
     "cuda": "9.0",

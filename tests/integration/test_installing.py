@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from tests.support.pc import AWKWARD, TOOLKITS
-from tests.support.project import REPOSITORY
+from tests.support.pc import TOOLKITS
+from tests.support.project import AWKWARD, REPOSITORY
 from wingpu.sandbox.standins import library
 from wingpu.sandbox.wine import PYTHON
 

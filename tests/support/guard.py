@@ -18,7 +18,6 @@ CMDLETS = {
     "add-type": "AssemblyName TypeDefinition",
     "convertfrom-json": "InputObject",
     "foreach-object": "Process",
-    "get-acl": "LiteralPath",
     "get-authenticodesignature": "LiteralPath",
     "get-childitem": "Path",
     "get-command": "Name",
@@ -38,12 +37,7 @@ CMDLETS = {
     "test-path": "Path",
     "where-object": "FilterScript",
 }
-ACCELERATORS = {
-    "bool": "boolean",
-    "int": "int32",
-    "long": "int64",
-    "regex": "text.regularexpressions.regex",
-}
+ACCELERATORS = {"bool": "boolean", "int": "int32", "long": "int64", "regex": "text.regularexpressions.regex"}
 # PowerShell's own types and members, which are in no reference assembly.
 POWERSHELL_TYPES = {"powershell", "scriptblock", "nullstring", "ref", "switch"}
 POWERSHELL_MEMBERS = {

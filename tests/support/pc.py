@@ -21,7 +21,6 @@ from wingpu.sandbox.wine import PYTHON
 
 TOOLKITS = r"C:\Program Files\NVIDIA GPU Computing Toolkit\CUDA"
 ENVS = r"C:\ProgramData\miniforge3\envs"
-AWKWARD = "a'b\"c $(x) %PATH% & 日本語"
 ENVIRONMENT = r"SYSTEM\CurrentControlSet\Control\Session Manager\Environment"
 _DUMP_REGISTRY = """
 def walk(path):
@@ -42,6 +41,10 @@ def group(name):
 
 def whole_deploy():
     runpy.run_path(str(REPOSITORY / "deploy.py"))
+
+
+def _values(change):
+    return change.resource, change.expected, change.actual
 
 
 @dataclass
@@ -133,6 +136,32 @@ class Pc:
         assert is_right()
         assert not self.run(deploy, stack, dry=True).ok().found
         return repair.found
+
+    def drift(self, stack):
+        return [_values(change) for change in self.run(stack=stack, drift=True).ok().found]
+
+    def repaired(self, stack):
+        """What a drift check reports, which one deploy must then repair."""
+        found = self.run(stack=stack, drift=True).ok().found
+        assert not [change for change in found if change.remedy]
+        self.run(stack=stack).ok()
+        assert self.drift(stack) == []
+        return list(map(_values, found))
+
+    def left_to_a_person(self, stack, repair):
+        """What a drift check reports with a remedy, which a deploy must leave alone and `repair` must end."""
+        found = self.run(stack=stack, drift=True).ok().found
+        assert all(change.remedy for change in found)
+        assert not self.run(stack=stack).applied
+        repair()
+        self.run(stack=stack).ok()
+        assert self.drift(stack) == []
+        return list(map(_values, found))
+
+    def add_profile(self, name):
+        self.path(rf"C:\Users\{name}").mkdir()
+        key = r"SOFTWARE\Microsoft\Windows NT\CurrentVersion\ProfileList\S-1-12-1-1-2-3-4"
+        self.set_variable("ProfileImagePath", rf"C:\Users\{name}", key=key)
 
     def python(self, code, program=PYTHON):
         return self.host.prefix.run(f'"{program}" -B -', f"import json, winreg\n{code}".encode())[1].strip()

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 REPOSITORY = Path(__file__).parents[2]
+AWKWARD = "a'b\"c $(x) %PATH% & 日本語"
 
 
 @dataclass

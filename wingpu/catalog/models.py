@@ -23,7 +23,7 @@ CondaSpec = Annotated[str, AfterValidator(values.conda_spec)]
 
 
 class Entry(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, defer_build=True)
     # Keys whose values nobody has confirmed: going against them warns, and does not refuse.
     unconfirmed: tuple[str, ...] = ()
 

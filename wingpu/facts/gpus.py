@@ -6,11 +6,11 @@ from typing import Any, Literal
 from wingpu.facts.base import ScriptFact, Value
 from wingpu.remote.connector import ScriptCommand
 
+# Each costs a start of nvidia-smi, so the likeliest comes first.
 _QUERIES = [
-    "name,pci.device_id,memory.total,driver_version,compute_cap,kmd_version",
     "name,pci.device_id,memory.total,driver_version,compute_cap",
-    "name,pci.device_id,memory.total,kmd_version,compute_cap",
     "name,pci.device_id,memory.total,driver_version",
+    "name,pci.device_id,memory.total,kmd_version,compute_cap",
 ]
 _SMI_FAULTS = {
     4: "it lacks permission",

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from typing import Any
 
@@ -19,16 +19,7 @@ NATIVE_SECONDS = 300
 # A framework may have to compile its kernels for the card on its first run.
 FRAMEWORK_SECONDS = 2400
 # Where frameworks keep caches and settings. A probe gets scratch folders, and so leaves nothing behind.
-_SCRATCH = (
-    "HOME",
-    "USERPROFILE",
-    "LOCALAPPDATA",
-    "APPDATA",
-    "TEMP",
-    "TMP",
-    "CUDA_CACHE_PATH",
-    "CUPY_CACHE_DIR",
-)
+_SCRATCH = ("HOME", "USERPROFILE", "LOCALAPPDATA", "APPDATA", "TEMP", "TMP", "CUDA_CACHE_PATH", "CUPY_CACHE_DIR")
 _MARK = "@probe "
 
 
@@ -87,11 +78,7 @@ def python(machine: Machine, target: Target, activation: Activation, arguments: 
 def mxnet(machine: Machine, rscript: str, arguments: Sequence[str], path: Sequence[str]) -> Run:
     files = {"probe_mxnet.R": host_file("probe_mxnet.R")}
     program = jobs.Program(
-        rscript,
-        ["--vanilla", "probe_mxnet.R", *arguments],
-        files=files,
-        path_first=path,
-        scratch_variables=_SCRATCH,
+        rscript, ["--vanilla", "probe_mxnet.R", *arguments], files=files, path_first=path, scratch_variables=_SCRATCH
     )
     return _run(machine, jobs.Job("Probing mxnet", program, FRAMEWORK_SECONDS))
 
@@ -105,12 +92,7 @@ def leave_for_desktop(machine: Machine, target: Target) -> str:
         variables = [{"name": name, "value": value} for name, value in activation.variables.items()]
         frameworks = [framework.name for framework in env.frameworks]
         envs.append(
-            {
-                "python": activation.python,
-                "path": activation.path,
-                "variables": variables,
-                "frameworks": frameworks,
-            }
+            {"python": activation.python, "path": activation.path, "variables": variables, "frameworks": frameworks}
         )
     texts = python_files() | native_files({"driver": True, "libraries": [], "envs": envs})
     texts |= {name: host_file(name) for name in ("desktop.ps1", "desktop.cmd")}
@@ -130,7 +112,7 @@ def _run(machine: Machine, job: jobs.Job) -> Run:
             findings.append(dict(json.JSONDecoder().raw_decode(line[line.index(_MARK) + len(_MARK) :])[0]))
         except (ValueError, TypeError):
             other_lines.append(line)
-    return Run(findings, result.model_copy(update={"log": "\n".join(other_lines)}))
+    return Run(findings, replace(result, log="\n".join(other_lines)))
 
 
 def _code(code: int) -> str:

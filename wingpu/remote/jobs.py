@@ -10,8 +10,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from pydantic import BaseModel
-
 from wingpu.errors import HostError
 from wingpu.remote import library
 from wingpu.text import last_lines
@@ -64,10 +62,11 @@ class Job:
     boot_notes: Mapping[int, tuple[str, str]] = field(default_factory=dict)
 
 
-class Result(BaseModel):
+@dataclass(frozen=True)
+class Result:
     exit_code: int | None = None
     error: str | None = None
-    stuck: list[str] = []
+    stuck: Sequence[str] = ()
     value: Any = None
     log: str = ""
     folder: str = ""
@@ -128,8 +127,15 @@ def wait(machine: Machine, job_id: str, title: str) -> Result:
     started = told = time.monotonic()
     while True:
         state = machine.change("job_poll", id=job_id, seconds=POLL_SECONDS)
-        outcome = json.loads(state["result"]) if state["result"] else {"error": _VANISHED}
-        result = Result(**outcome, log=state["log"], folder=state["folder"])
+        outcome: dict[str, Any] = json.loads(state["result"]) if state["result"] else {"error": _VANISHED}
+        result = Result(
+            exit_code=outcome.get("exit_code"),
+            error=outcome.get("error"),
+            stuck=outcome.get("stuck", ()),
+            value=outcome.get("value"),
+            log=state["log"],
+            folder=state["folder"],
+        )
         if state["finished"]:
             return result
         if time.monotonic() - told >= PROGRESS_SECONDS:

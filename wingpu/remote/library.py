@@ -31,12 +31,4 @@ def standalone(name: str, *others: str) -> str:
 
 def powershell_arguments(bootstrap: str, *options: str) -> list[str]:
     encoded = base64.b64encode(source(bootstrap).encode("utf-16-le")).decode()
-    return [
-        "-NoProfile",
-        "-NonInteractive",
-        "-ExecutionPolicy",
-        "Bypass",
-        *options,
-        "-EncodedCommand",
-        encoded,
-    ]
+    return ["-NoProfile", "-NonInteractive", "-ExecutionPolicy", "Bypass", *options, "-EncodedCommand", encoded]

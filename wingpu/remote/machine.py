@@ -96,10 +96,10 @@ class Machine:
     def change(self, script: str, payload: bytes = b"", /, **arguments: object) -> Any:
         return self.call_locked(Request(script, arguments, payload)).value
 
-    def call_locked(self, request: Request) -> Reply:
+    def call_locked(self, *requests: Request) -> Reply:
         self.lock()
         self.forget()
-        return self.session.call(dataclasses.replace(request, lock=self._lock))
+        return self.session.call(*(dataclasses.replace(request, lock=self._lock) for request in requests))
 
     def lock(self) -> None:
         """Take the host, and wait for any job that an interrupted run left running."""

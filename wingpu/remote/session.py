@@ -23,6 +23,7 @@ Mode = Literal["auto", "persistent", "oneshot"]
 REPLY_MARK = b"@wingpu "
 TOO_OLD_MARK = b"@wingpu-too-old "
 MAX_REPLY_BYTES = 64 * 2**20
+BULK_BYTES = 2**20
 HANDSHAKE_SECONDS = 40
 RETRY_PAUSES = (0, 1, 3, 10)
 
@@ -89,11 +90,13 @@ class Session:
         self._running = False
         self._channel.close()
 
-    def call(self, request: Request) -> Reply:
-        (reply,) = self.call_all([request])
-        if reply.error is not None:
-            raise ScriptError(reply.error)
-        return reply
+    def call(self, *requests: Request) -> Reply:
+        """The reply to the last request, or else the first error."""
+        replies = self.call_all(requests)
+        for reply in replies:
+            if reply.error is not None:
+                raise ScriptError(reply.error)
+        return replies[-1]
 
     def call_all(self, requests: Sequence[Request]) -> list[Reply]:
         """Run several requests in one round trip. Each reply carries its own error."""
@@ -112,7 +115,12 @@ class Session:
         oneshot = self.mode == "oneshot"
         lines = [] if self._running else [self._start(oneshot)]
         ids = [next(self._ids) for _ in requests]
-        lines += map(self._encode, ids, requests)
+        for id_, request in zip(ids, requests, strict=True):
+            # The host works on one large request while the next is on its way.
+            if lines and len(lines[-1]) > BULK_BYTES:
+                self._channel.send(b"".join(lines))
+                lines.clear()
+            lines.append(self._encode(id_, request))
         self._channel.send(b"".join(lines), end=oneshot)
         if not self._running:
             self._meanwhile()
@@ -143,7 +151,7 @@ class Session:
             "lock": request.lock,
         }
         self._sent.update(needed)
-        return json.dumps(header).encode() + b"\t" + base64.b64encode(request.payload) + b"\r\n"
+        return b"".join([json.dumps(header).encode(), b"\t", base64.b64encode(request.payload), b"\r\n"])
 
     def _read_reply(self, id_: int, request: Request) -> Reply:
         deadline = time.monotonic() + request.seconds

@@ -1,34 +1,41 @@
 """Streams files to and from a host, a piece at a time, and checks their hash."""
 
 import hashlib
-from collections.abc import Callable
-from typing import IO, Any
+from typing import IO, Any, Protocol
 
 from wingpu.errors import HostError
 from wingpu.remote.session import Reply, Request
 
-PIECE_BYTES = 3 * 2**20
-Call = Callable[[Request], Reply]
+# In base64, with its request, a piece fills four WinRM envelopes.
+PIECE_BYTES = 1_120_000
+PIECES_PER_ROUND_TRIP = 8
 
 
-def upload(call: Call, source: IO[Any], destination: str) -> str:
-    """Write `source` to `destination`, which changes only once all has arrived. Returns the SHA-256."""
-    digest, offset = hashlib.sha256(), 0
-    while True:
-        piece = source.read(PIECE_BYTES)
+class Call(Protocol):
+    def __call__(self, *requests: Request) -> Reply: ...
+
+
+def upload(call: Call, source: IO[Any], destination: str) -> None:
+    """Write `source` to `destination`, which changes only once all has arrived."""
+    digest, offset, batch = hashlib.sha256(), 0, []
+    while piece := source.read(PIECE_BYTES):
         data = piece.encode() if isinstance(piece, str) else piece
         digest.update(data)
-        sha256 = None if data else digest.hexdigest()
-        call(Request("upload", {"path": destination, "offset": offset, "sha256": sha256}, data))
-        if sha256:
-            return sha256
+        batch.append(Request("upload", {"path": destination, "offset": offset, "sha256": None}, data))
         offset += len(data)
+        if len(batch) == PIECES_PER_ROUND_TRIP:
+            call(*batch)
+            batch.clear()
+    if batch:
+        call(*batch)
+    # This goes alone. If its reply were lost, pieces that were sent again would start a new, empty file.
+    call(Request("upload", {"path": destination, "offset": offset, "sha256": digest.hexdigest()}))
 
 
 def download(call: Call, source: str, destination: IO[bytes]) -> None:
     digest, offset = hashlib.sha256(), 0
     while True:
-        reply = call(Request("download", {"path": source, "offset": offset, "count": PIECE_BYTES}))
+        reply = call(Request("download", {"path": source, "offset": offset, "count": 3 * PIECE_BYTES}))
         destination.write(reply.payload)
         digest.update(reply.payload)
         offset += len(reply.payload)

@@ -1,9 +1,11 @@
 """A channel over a WinRM shell."""
 
+import base64
 import contextlib
 import time
 import warnings
 from collections.abc import Iterator
+from typing import cast
 from xml.etree.ElementTree import ParseError
 
 import certifi
@@ -26,10 +28,28 @@ IDLE_SECONDS = 60
 COMMANDS_PER_SHELL = 1000
 KNOCK_SECONDS = 5
 ACCESS_DENIED = 5
+_STAND_IN = b"the input goes here"
 
 
 class RejectedError(HostError):
     """The host refused the credentials. Trying again could lock the account."""
+
+
+class _Protocol(Protocol):
+    """pywinrm's XML writer would scan and escape each input several times, though base64 needs none of that."""
+
+    _input = b""
+
+    def send_command_input(self, shell_id: str, command_id: str, stdin_input: str | bytes, end: bool = False) -> None:
+        self._input = stdin_input.encode() if isinstance(stdin_input, str) else stdin_input
+        super().send_command_input(shell_id, command_id, _STAND_IN, end)
+
+    def send_message(self, message: str) -> bytes:
+        data, self._input = self._input, b""
+        if not data:
+            return super().send_message(message)
+        before, after = message.encode().split(base64.b64encode(_STAND_IN))
+        return super().send_message(cast(str, b"".join([before, base64.b64encode(data), after])))
 
 
 class WinRMChannel:
@@ -126,7 +146,7 @@ class WinRMChannel:
 
     def _new_protocol(self) -> Protocol:
         settings = self._settings
-        return Protocol(
+        protocol = _Protocol(
             settings.endpoint,
             transport=settings.transport,
             username=settings.username,
@@ -140,6 +160,9 @@ class WinRMChannel:
             read_timeout_sec=OPERATION_SECONDS + GRACE_SECONDS,
             proxy=None,
         )
+        # requests would search the environment for a proxy at every message.
+        protocol.transport.build_session().trust_env = False
+        return protocol
 
 
 def explain(error: Exception, settings: Settings) -> HostError:

@@ -2,11 +2,11 @@
 # Uses: native
 param($Request)
 
-if (-not (Test-Path 'variable:global:NullInput')) {
+if (-not $Once['NullInput']) {
     # Programs that the command starts would otherwise read our requests.
-    $global:NullInput = $Native::CreateFileW('NUL', [int]::MinValue, 3, [IntPtr]::Zero, 3, 0, [IntPtr]::Zero)
-    [void]$Native::SetHandleInformation($NullInput, 1, 1)
-    [void]$Native::SetStdHandle(-10, $NullInput)
+    $Once['NullInput'] = $Native::CreateFileW('NUL', [int]::MinValue, 3, [IntPtr]::Zero, 3, 0, [IntPtr]::Zero)
+    [void]$Native::SetHandleInformation($Once['NullInput'], 1, 1)
+    [void]$Native::SetStdHandle(-10, $Once['NullInput'])
 }
 Update-OwnEnvironment
 foreach ($variable in $Request.variables) { [Environment]::SetEnvironmentVariable($variable.name, $variable.value) }

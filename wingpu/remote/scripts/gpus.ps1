@@ -20,12 +20,15 @@ $devices = foreach ($model in Get-RegistryKeys $pci) {
 
 $smi = $null
 foreach ($program in Find-NvidiaSmi) {
-    # One unknown field fails the whole query with code 2.
+    $smi = $null
     foreach ($fields in $Request.queries) {
-        $smi = Invoke-Child $program ('--query-gpu=' + $fields + ' --format=csv,noheader,nounits')
-        $smi.fields = $fields
-        $smi.path = $program
-        if ($smi.exit_code -ne 2) { break }
+        $result = Invoke-Child $program ('--query-gpu=' + $fields + ' --format=csv,noheader,nounits')
+        $result.fields = $fields
+        $result.path = $program
+        # One unknown field fails the whole query with code 2, and a deprecated one may hold no version.
+        $isFinal = $result.exit_code -ne 2 -and ($result.exit_code -ne 0 -or $result.output -match '\b\d{3,}\.\d\d')
+        if ($isFinal -or -not $smi -or $smi.exit_code -eq 2) { $smi = $result }
+        if ($isFinal) { break }
     }
     if ($smi.exit_code -eq 0) { break }
 }

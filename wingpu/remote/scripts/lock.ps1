@@ -3,9 +3,9 @@
 param($Request)
 
 $path = Get-StatePath 'lock'
-if ($Request.replace -or -not (Test-Path 'variable:global:StateRootChecked')) {
+if ($Request.replace -or -not $Once['StateRoot']) {
     New-GuardedFolder $StateRoot $AdminsOnly
-    $global:StateRootChecked = $true
+    $Once['StateRoot'] = $true
 }
 $stream = $null
 for ($attempt = 0; -not $stream; $attempt++) {

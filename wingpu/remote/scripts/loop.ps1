@@ -2,6 +2,8 @@
 # Uses: json
 $Output = [Console]::OpenStandardOutput()
 $Scripts = @{}
+# What scripts remember from one request to the next.
+$Once = @{}
 
 while ($null -ne ($line = $Lines.ReadLine())) {
     $tab = $line.IndexOf([char]9)
@@ -10,7 +12,8 @@ while ($null -ne ($line = $Lines.ReadLine())) {
     $Reply = @{ Payload = $null }
     $answer = @{ id = $message.id; value = $null; error = $null }
     try {
-        $Payload = [Convert]::FromBase64String($line.Substring($tab + 1))
+        $characters = $line.ToCharArray($tab + 1, $line.Length - $tab - 1)
+        $Payload = [Convert]::FromBase64CharArray($characters, 0, $characters.Length)
         foreach ($source in $message.sources) {
             $Scripts[$source.name] = [ScriptBlock]::Create($source.text)
             if ($source.name.StartsWith('lib/')) { . $Scripts[$source.name] }

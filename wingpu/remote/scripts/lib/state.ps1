@@ -11,7 +11,8 @@ function Get-StatePath([string]$Relative) {
 # Any user may make a folder in ProgramData or C:\, and so could plant what we later run.
 function Assert-Trusted([string]$Path) {
     if (-not [IO.Directory]::Exists($Path)) { return }
-    $security = Get-Acl -LiteralPath $Path
+    # Get-Acl would first load its module, which takes longer than all the reading.
+    $security = [Security.AccessControl.DirectorySecurity]::new($Path, 'Owner, Access')
     $owner = $security.GetOwner([Security.Principal.SecurityIdentifier]).Value
     $trusted = 'S-1-5-18', 'S-1-5-32-544', [Security.Principal.WindowsIdentity]::GetCurrent().User.Value
     if ($trusted -notcontains $owner -or (Test-Link $Path)) {
