@@ -6,7 +6,15 @@ from pathlib import Path
 import pytest
 
 # Two workers share the modules, so the longest must start first.
-LONGEST_FIRST = ["test_theano", "test_envs", "test_installers", "test_chainer", "test_cudnn", "test_verification"]
+LONGEST_FIRST = [
+    "test_theano",
+    "test_envs",
+    "test_drift",
+    "test_installers",
+    "test_chainer",
+    "test_cudnn",
+    "test_verification",
+]
 
 # The other modules need the sandbox's stand-ins, which a real host does not have.
 if os.environ.get("WINGPU_TEST_HOST"):

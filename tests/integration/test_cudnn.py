@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from operations import cuda, cudnn, r, verify
+from operations import cuda, cudnn, r
 from tests.support.pc import TOOLKITS, group
 from wingpu.sandbox import installers, pypi
 from wingpu.sandbox.standins import zipped
@@ -69,9 +69,7 @@ def test_i10_a_loaded_dll_fails_by_name_and_the_old_set_stays_whole(pc):
 
 def test_the_real_dll_from_a_wheel_reports_7605_and_our_older_files_go(pc):
     wheel = next(pypi.download("3.6", ["cupy-cuda90==8.6.0"]).glob("*.whl"))
-    os.link(wheel, pc.path(r"C:\cupy.whl")) if wheel.stat().st_dev == pc.path("C:\\").stat().st_dev else shutil.copy(
-        wheel, pc.path(r"C:\cupy.whl")
-    )
+    shutil.copy(wheel, pc.path(r"C:\cupy.whl"))
     pc.run(place("7.6.5", source="file:///C:/cupy.whl", allow_unverified=True)).ok()
     assert reported(pc) == "7605"
     assert pc.path(DLL).stat().st_size > 300e6
@@ -153,11 +151,12 @@ def test_the_mxnet_stack_and_the_loss_of_its_overlay(pc):
         shutil.unpack_archive(pc.project.folder / names[0], pc.path(MXNET).parent)
 
     (found,) = pc.cycle(r.installed, is_right, reinstall_the_cpu_package, stack)
-    assert found.resource == "MXNet GPU build"
+    assert (found.resource, found.expected) == ("MXNet GPU build", "in place")
+    assert found.actual == "7 of 7 files missing or changed"
     assert "GPU build" in pc.path(rf"{MXNET}\include\mxnet\base.h").read_text()
     assert pc.path(rf"{MXNET}\..\jsonlite\DESCRIPTION").exists()
     assert "R imports mxnet 0.9.4" in pc.run(stack=stack).ok().said
 
-    pc.path(r"C:\Users\student\Documents\R\win-library\3.3\mxnet").mkdir(parents=True)
-    (found,) = pc.run(verify.working, stack, drift=True).ok().found
-    assert "is hidden by the personal copy" in found.message
+    personal = r"C:\Users\student\Documents\R\win-library\3.3\mxnet"
+    pc.path(personal).mkdir(parents=True)
+    assert pc.left_to_a_person(stack, pc.path(personal).rmdir) == [("MXNet GPU build", "the shared copy", personal)]

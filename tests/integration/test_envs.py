@@ -7,8 +7,8 @@ import pytest
 
 from operations import conda
 from tests.support.mirror import Mirror
-from tests.support.pc import AWKWARD, ENVS
-from tests.support.project import REPOSITORY
+from tests.support.pc import ENVS
+from tests.support.project import AWKWARD, REPOSITORY
 from wingpu.remote import library
 
 SITE = rf"{ENVS}\torch\Lib\site-packages"
@@ -23,10 +23,6 @@ def pc(new_pc):
 
 def installed(pc, site=SITE):
     return sorted(path.name.removesuffix(".dist-info") for path in pc.path(site).glob("*.dist-info"))
-
-
-def drift(pc, stack=STACK):
-    return [(change.resource, change.expected, change.actual) for change in pc.run(stack=stack, drift=True).ok().found]
 
 
 def acceptance(pc):
@@ -52,16 +48,6 @@ def test_env_cycle(pc):
     (found,) = pc.cycle(conda.envs, lambda: {"six-1.17.0", "torch-2.11.0+cu130"} <= set(installed(pc)), damage, STACK)
     assert (found.resource, found.actual) == ('env "torch" package six', "absent")
     assert json.loads(pc.path(rf"{ENVS}\torch\etc\conda\env_vars.d\wingpu.json").read_text())["NOTE"] == AWKWARD
-
-
-def test_a_changed_pip_package_and_a_missing_conda_dependency_are_repaired(pc):
-    pc.path(rf"{SITE}\torch-2.11.0+cu130.dist-info").rename(pc.path(rf"{SITE}\torch-2.10.0+cu130.dist-info"))
-    assert [change.actual for change in pc.run(conda.envs, STACK, drift=True).found] == ["2.10.0+cu130"]
-    pc.path(rf"{SITE}\torch-2.10.0+cu130.dist-info").rename(pc.path(rf"{SITE}\torch-2.11.0+cu130.dist-info"))
-    record = next(pc.path(rf"{ENVS}\torch\conda-meta").glob("bzip2-*"))
-    record.unlink()
-    assert [change.resource for change in pc.run(conda.envs, STACK).ok().found] == ['env "torch" package bzip2']
-    assert record.exists()
 
 
 def test_i9_the_conda_root_is_readable_by_all_and_writable_by_administrators(pc):
@@ -94,11 +80,7 @@ def test_verification_runs_again_only_for_a_reason(pc):
     assert "imports torch 2.11.0+cu130" in pc.run(stack=STACK).ok().said
     assert not pc.path(r"C:\Program Files\NVIDIA GPU Computing Toolkit").exists()
     assert "Verifying" not in pc.run(stack=STACK).ok().said
-    assert drift(pc, {**STACK, "verify": {"level": "import", "max_age_days": 0}})[0][0] == "verification"
-    pc.set_variable("UNRELATED", "1")
-    assert drift(pc) == [("verification", "passed up to import", "stale")]
-    assert "Verifying" in pc.run(stack=STACK).ok().said
-    assert drift(pc) == []
+    assert pc.drift({**STACK, "verify": {"level": "import", "max_age_days": 0}})[0][0] == "verification"
 
 
 def test_acceptance_tests_pass_here_and_fail_once_the_host_is_damaged(pc):
@@ -113,46 +95,11 @@ def test_acceptance_tests_pass_here_and_fail_once_the_host_is_damaged(pc):
     assert "2 failed" in ran.stdout
 
 
-def test_what_would_take_precedence_over_the_env_is_drift(pc):
-    folders = [
-        r"C:\Users\student\.conda\envs\torch",
-        r"C:\Users\student\AppData\Roaming\Python\Python310\site-packages\torch",
-    ]
-    for folder in folders:
-        pc.path(folder).mkdir(parents=True)
-    pc.set_variable("PYTHONPATH", r"C:\old")
-    assert [actual for _, _, actual in drift(pc)] == [r"C:\old", *folders]
-    pc.set_variable("PYTHONPATH", None)
-    for folder in folders:
-        pc.path(folder).rmdir()
-
-
-def test_l7_a_lowered_driver_is_drift_that_names_the_env(pc):
-    pc.host.configure("driver", version="537.13")
-    ran = pc.use(STACK).wingpu("drift")
-    repair = pc.run(stack={**STACK, "driver": "auto"}, dry=True).ok().found
-    pc.host.configure("driver", version="581.80")
-    assert ran.code == 2
-    assert '1 host: driver: is 537.13, and env "torch" needs 580 or later' in ran.stdout
-    assert [(change.resource, change.expected) for change in repair] == [("driver", "591.86")]
-
-
-def test_l5_the_cpu_build_at_the_wanted_version_is_replaced(pc):
-    wheel = pc.mirror.folder / "pip/pypi/torch-2.11.0-py3-none-any.whl"
-    shutil.rmtree(pc.path(rf"{SITE}\torch-2.11.0+cu130.dist-info"))
-    shutil.rmtree(pc.path(rf"{SITE}\torch"))
-    shutil.unpack_archive(wheel, pc.path(SITE), "zip")
-    assert drift(pc) == [('env "torch" package torch', "torch 2.11+cu130", "torch 2.11.0+cpu")]
-    pc.run(stack=STACK).ok()
-    assert "torch-2.11.0+cu130" in installed(pc)
-    assert drift(pc) == []
-
-
 def test_a_failed_update_leaves_the_env_working(pc):
     before = installed(pc)
     assert "conda create" in pc.run(conda.envs, {"envs": {"torch": {**ENV, "python": "3.11"}}}).error
     assert installed(pc) == before
-    assert drift(pc) == []
+    assert pc.drift(STACK) == []
 
 
 def test_an_env_is_not_made_anew_over_what_someone_added(pc):
@@ -193,11 +140,8 @@ def test_a_lock_pins_everything_and_a_reimaged_host_gets_it_from_a_mirror_alone(
     project.wingpu("lock").ok()
     locked = (project.folder / "wingpu.lock").read_text()
     assert "127.0.0.1" not in locked
-    assert drift(pc) == []
+    assert pc.drift(STACK) == []
     assert "no longer fits" in pc.run(conda.envs, {"envs": {"torch": {**ENV, "pip": ["idna"]}}}).error
-    pc.path(rf"{SITE}\stray-1.0.dist-info").mkdir()
-    assert drift(pc) == [('env "torch" package stray', "absent", "1.0")]
-    pc.path(rf"{SITE}\stray-1.0.dist-info").rmdir()
 
     project.wingpu("mirror", tmp_path / "mirror").ok()
     small, reimaged = Mirror(tmp_path / "mirror"), new_pc(gpus=("RTX 5090",), driver="581.80")

@@ -175,17 +175,6 @@ def test_w5_if_idle_waits_for_people_and_jobs_but_not_for_the_desktop(pc):
     assert not pc.run(lambda: reboot.when_due("if-idle")).ok().found
 
 
-def test_a_reboot_that_windows_wants_is_drift_and_is_left_to_a_person(pc):
-    key = r"SOFTWARE\Microsoft\Windows\CurrentVersion\Component Based Servicing\RebootPending"
-    pc.set_variable("x", "", key=key)
-    outcome = pc.run(lambda: reboot.when_due("always")).ok()
-    pc.python(f"winreg.DeleteKey(winreg.HKEY_LOCAL_MACHINE, {key!r})")
-    assert ([(c.resource, c.expected, c.actual) for c in outcome.found], outcome.applied) == (
-        [("reboot", "none due", "due")],
-        [],
-    )
-
-
 def test_an_installer_that_restarts_the_host_by_itself_is_waited_for(pc):
     pc.faults(msvc="reboot-started")
     pc.run(lambda: msvc.installed("2019")).ok()

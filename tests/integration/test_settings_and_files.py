@@ -7,7 +7,7 @@ import pytest
 
 from operations import config, env
 from tests.support.docs import examples
-from tests.support.pc import AWKWARD
+from tests.support.project import AWKWARD
 
 REG_SZ, REG_EXPAND_SZ = 1, 2
 PROFILES = [r"C:\Users\admin", r"C:\Users\student", r"C:\Users\山田 太郎", r"C:\Users\Default"]
@@ -121,9 +121,7 @@ banner(name="Banner")
 server.shell("1", name="Always")
 """
     project.write("site.py", (project.folder / "deploy.py").read_text() + site)
-    pc.path(r"C:\Users\newcomer").mkdir()
-    profile = r"SOFTWARE\Microsoft\Windows NT\CurrentVersion\ProfileList\S-1-12-1-1-2-3-4"
-    pc.set_variable("ProfileImagePath", r"C:\Users\newcomer", key=profile)
+    pc.add_profile("newcomer")
     ran = project.wingpu("drift", "--json", "--deploy", "site.py")
     (host,) = ran.json["hosts"]
     assert (ran.code, host["unchecked"]) == (2, ["Always"])

@@ -1,6 +1,7 @@
 """Turns resources into pyinfra operations. A failure fails its own host and no other."""
 
 import functools
+import inspect
 import traceback
 import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
@@ -19,6 +20,9 @@ from wingpu.converge.journal import HostJournal, journal_of
 from wingpu.converge.stacks import stacks_of
 from wingpu.converge.target import Target, find_target
 from wingpu.errors import HostError, MismatchError, StackError, WingpuError
+from wingpu.facts import Gpus
+from wingpu.facts.records import read_record
+from wingpu.probes.fingerprint import RECORD, Verified
 from wingpu.remote.connector import machine_of
 from wingpu.remote.machine import Machine
 from wingpu.text import printable
@@ -40,6 +44,8 @@ def operation(title: str) -> Callable[[Callable[P, Commands]], PyinfraOperation[
         @functools.wraps(inner)
         def named(*arguments: Any, **options: Any) -> Any:
             fleet.check_stacks(context.state)
+            # pyinfra walks the stack, and `inspect` would search every module for the deploy file at each walk.
+            inspect.modulesbyfile.setdefault(context.state.current_deploy_filename or "", "__main__")
             return inner(*arguments, **{"name": title, **options})
 
         return cast(PyinfraOperation[P], named)
@@ -55,10 +61,7 @@ def given(**keys: Any) -> Mapping[str, Any] | None:
 def with_presence(wanted: Any, present: bool) -> Any:
     if present:
         return wanted
-    return {
-        **(wanted if isinstance(wanted, Mapping) else {"version": wanted} if wanted else {}),
-        "present": False,
-    }
+    return {**(wanted if isinstance(wanted, Mapping) else {"version": wanted} if wanted else {}), "present": False}
 
 
 def converge(resources: Resources, keys: Mapping[str, Any] | None = None) -> Commands:
@@ -102,8 +105,7 @@ def on_host(commands: Callable[[Machine, Target], Iterable[StringCommand]], keys
             raise DeployError(printable(str(error))) from None
         text = _failure_text(error)
         if isinstance(error, MismatchError) and journal.is_drift_check:
-            cause, _, remedy = text.rpartition("\n  ") if "\n  " in text else text.partition(". ")
-            entry.found.append(Change("plan", "a host that can take its stack", cause, cause, remedy=remedy))
+            entry.found.append(_mismatch(machine_of(host), text))
             return
         entry.errors.append(text)
         arguments: Mapping[str, Any] = host.current_op_global_arguments or {}
@@ -163,6 +165,15 @@ def _note(machine: Machine, entry: HostJournal, changes: list[Change], state: St
     if len(ours) > MAX_LINES_SHOWN and not state.config.DIFF:
         machine.say(f"and {len(ours) - MAX_LINES_SHOWN} more; --diff shows them all")
     return ours
+
+
+def _mismatch(machine: Machine, text: str) -> Change:
+    """As drift, a host that can no longer take its stack. Where a new driver is the cause, that is what drifted."""
+    cause, _, remedy = text.rpartition("\n  ") if "\n  " in text else text.partition(". ")
+    last = read_record(machine, RECORD, Verified)
+    if last and last.driver and (driver := Gpus.read(machine).driver) and driver != last.driver and driver in cause:
+        return Change("driver", last.driver, driver, f"is {driver}, so {cause}", remedy=remedy)
+    return Change("plan", "a host that can take its stack", cause, cause, remedy=remedy)
 
 
 def _failure_text(error: Exception) -> str:
