@@ -74,13 +74,7 @@ class _Files(Resource):
                 )
                 yield (
                     file,
-                    Change(
-                        f"file {file.path}",
-                        "absent",
-                        "present",
-                        "is there, and is not wanted.",
-                        remedy=remedy,
-                    ),
+                    Change(f"file {file.path}", "absent", "present", "is there, and is not wanted.", remedy=remedy),
                 )
 
 

@@ -111,11 +111,7 @@ class _NoToolkit(_Toolkit):
         remedy = None if record and record.owned else "wingpu did not install it, so it stays. Uninstall it in Windows."
         return [
             Change(
-                f"CUDA {self.plan.version}",
-                "absent",
-                "installed",
-                "is installed, and is not wanted.",
-                remedy=remedy,
+                f"CUDA {self.plan.version}", "absent", "installed", "is installed, and is not wanted.", remedy=remedy
             )
         ]
 

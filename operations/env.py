@@ -41,10 +41,7 @@ class _Variables(Resource):
         if read_record(machine, installers.PATH_RECORD, installers.PathRecord):
             changes.append(
                 Change(
-                    "variable PATH",
-                    "checked",
-                    "unchecked",
-                    "a run ended before it could check what an installer did",
+                    "variable PATH", "checked", "unchecked", "a run ended before it could check what an installer did"
                 )
             )
         return changes
@@ -52,12 +49,7 @@ class _Variables(Resource):
     def apply(self, machine: Machine) -> None:
         installers.restore_path(machine)
         updates = [
-            {
-                "name": name,
-                "before": now and now.value,
-                "value": new and new.value,
-                "expand": bool(new and new.expand),
-            }
+            {"name": name, "before": now and now.value, "value": new and new.value, "expand": bool(new and new.expand)}
             for name, now, new, _ in self._differences(machine)
         ]
         machine.change("set_variables", variables=updates)
@@ -116,10 +108,8 @@ def _describe(name: str, now: Variable | None, new: Variable | None, is_list: bo
         kind = " (REG_EXPAND_SZ)" if now and new and variable.expand and now.expand != new.expand else ""
         return "(hidden)" if is_secret(name) else variable.value + kind
 
-    message, diff = (
-        "is not set" if now is None else "is set, and is not wanted" if new is None else "differs",
-        None,
-    )
+    message = "is not set" if now is None else "is set, and is not wanted" if new is None else "differs"
+    diff = None
     if is_list and now and new and not is_secret(name):
         missing = [entry for entry in new.value.split(";") if entry not in now.value.split(";")]
         message = f"lacks {'; '.join(missing)}" if missing else "has its entries in the wrong order"

@@ -34,8 +34,7 @@ def working(stack: Any = None, again: bool = False) -> Commands:
     def commands(machine: Machine, target: Target) -> Iterator[StringCommand]:
         journal = journal_of(context.state)
         entry = journal.hosts[machine.name]
-        windows = Windows.read(machine)
-        entry.reboot_due = bool(windows.reboot_notes) or windows.windows_wants_reboot
+        entry.reboot_due = Windows.read(machine).is_reboot_due
         rivals = precedence.findings(machine, target)
         for rival in rivals:
             say_once(machine, f"Warning: {rival} {rival.remedy}")

@@ -47,9 +47,7 @@ def runs_code_for(capability: str, span: versions.Span) -> bool:
 
 def _words(name: str) -> str:
     text = re.sub(
-        r"\b(gtx|rtx|gts|gt)(?=\d)|(?<=\d)(?=ti\b|super\b)",
-        r"\1 ",
-        unicodedata.normalize("NFKC", name).lower(),
+        r"\b(gtx|rtx|gts|gt)(?=\d)|(?<=\d)(?=ti\b|super\b)", r"\1 ", unicodedata.normalize("NFKC", name).lower()
     )
     return f" {' '.join(re.findall('[a-z0-9]+', text))} "
 

@@ -63,7 +63,8 @@ def decide(stack: Stack, catalog: Catalog, hardware: Hardware | None) -> Decisio
     for driver, toolset in itertools.product(drivers, toolsets):
         if best and best.rank[:2] == (0, 0) and (driver != best.setting.driver or best.rank[2] == 0):
             break
-        decision = _decide_in(dataclasses.replace(base, driver=driver, toolset=toolset), stack, catalog, hardware)
+        setting = dataclasses.replace(base, driver=driver, toolset=toolset)
+        decision = _decide_in(setting, wishes, stack, catalog, hardware)
         best = decision if best is None or decision.rank < best.rank else best
     assert best
     if failed := [outcome for outcome in best.outcomes if not outcome.works]:
@@ -72,8 +73,10 @@ def decide(stack: Stack, catalog: Catalog, hardware: Hardware | None) -> Decisio
     return best
 
 
-def _decide_in(setting: Setting, stack: Stack, catalog: Catalog, hardware: Hardware | None) -> Decision:
-    outcomes = [search(wish, setting, hardware, catalog) for wish in _wishes(stack)]
+def _decide_in(
+    setting: Setting, wishes: list[Wish], stack: Stack, catalog: Catalog, hardware: Hardware | None
+) -> Decision:
+    outcomes = [search(wish, setting, hardware, catalog) for wish in wishes]
     cuda, cudnn = _present(stack.cuda, stack.cudnn)
     if cuda or cudnn:
         needed = [outcome.best.cuda for outcome in outcomes if outcome.best.cuda]
@@ -98,9 +101,7 @@ def _present(cuda: Cuda | None, cudnn: Cudnn | None) -> tuple[Cuda | None, Cudnn
 def _wishes(stack: Stack) -> list[Wish]:
     cuda, cudnn = _present(stack.cuda, stack.cudnn)
     base = Wish(
-        "",
-        default_cuda=cuda.version if cuda else None,
-        default_cudnn=cudnn if cudnn and cudnn.version else None,
+        "", default_cuda=cuda.version if cuda else None, default_cudnn=cudnn if cudnn and cudnn.version else None
     )
     wishes = []
     for name, env in stack.envs.items():

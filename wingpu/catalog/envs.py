@@ -78,13 +78,7 @@ def requirement_of(framework: FrameworkPlan) -> str:
 
 
 def _framework(
-    env_name: str,
-    env: Env,
-    pick: Pick,
-    chosen: Candidate,
-    in_conda: set[str],
-    catalog: Catalog,
-    download: Downloader,
+    env_name: str, env: Env, pick: Pick, chosen: Candidate, in_conda: set[str], catalog: Catalog, download: Downloader
 ) -> FrameworkPlan:
     entry, build = catalog.framework[pick.name], pick.build
     package = canonicalize_name(build.package or pick.name)

@@ -162,12 +162,7 @@ class _Planner:
         components = tuple(dict.fromkeys([*facts.components, *extra]))
         download = self._download(f'"cuda" {version}', entry, wanted)
         return ToolkitPlan(
-            version,
-            download,
-            components,
-            components[len(facts.components) :],
-            facts.dll_folder,
-            facts.megabytes,
+            version, download, components, components[len(facts.components) :], facts.dll_folder, facts.megabytes
         )
 
     def _cudnn(self, outcome: Outcome, env: str | None) -> CudnnPlan | None:
@@ -193,10 +188,7 @@ class _Planner:
             if cudnn is None:
                 continue
             first = in_toolkit.setdefault(cudnn.cuda, cudnn)
-            if first is not cudnn and (first.version, first.download.source) == (
-                cudnn.version,
-                cudnn.download.source,
-            ):
+            if first is not cudnn and (first.version, first.download.source) == (cudnn.version, cudnn.download.source):
                 continue
             cudnn = cudnn if first is cudnn else dataclasses.replace(cudnn, env=outcome.wish.env)
             placed.add((cudnn.cuda, cudnn.env))
@@ -248,10 +240,7 @@ class _Planner:
             cudnn = self._cudnn(outcome, None)
             mxnet = MxnetPlan(wanted.mxnet.version, package, tuple(archives), outcome.best.cuda or "", cudnn)
         packages = tuple(
-            (
-                package,
-                self._download(f'R package "{package.name}"', None, package) if package.source else None,
-            )
+            (package, self._download(f'R package "{package.name}"', None, package) if package.source else None)
             for package in wanted.packages
         )
         return RPlan(version, self._download('"r"', entry, wanted), packages, wanted.repository, mxnet)

@@ -45,10 +45,7 @@ def conflicts(wish: Wish, candidate: Candidate, setting: Setting, catalog: Catal
 def choose_python(wish: Wish, candidate: Candidate, setting: Setting, catalog: Catalog) -> tuple[str, list[Conflict]]:
     """The env's present Python, or else the newest, with the least against it."""
     known = sorted(catalog.python, key=versions.numbers, reverse=True)
-    options = [v for v in known if wish.python and v.startswith(f"{wish.python}.")] or [
-        wish.python or "",
-        *known,
-    ]
+    options = [v for v in known if wish.python and v.startswith(f"{wish.python}.")] or [wish.python or "", *known]
     options = options[:1] if options[0] == wish.python else [option for option in options if option]
     options.sort(key=lambda option: (wish.env, option) not in setting.pythons)
     best: tuple[str, list[Conflict]] | None = None

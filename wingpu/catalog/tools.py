@@ -45,10 +45,7 @@ def plan_msvc(
             (f"14.{min(tens) * 10}", f"14.{max(tens) * 10 + 9}"),
             *(s for s in limits if versions.within(toolset, s)),
         ]
-        accepts = (
-            max((s[0] for s in spans), key=versions.numbers),
-            min((s[1] for s in spans), key=versions.numbers),
-        )
+        accepts = (max((s[0] for s in spans), key=versions.numbers), min((s[1] for s in spans), key=versions.numbers))
     components = tuple(dict.fromkeys([*entry.components, *(wanted.components if wanted else ())]))
     return MsvcPlan(toolset, entry.product, download('"msvc"', entry, wanted), components, entry.include, accepts)
 

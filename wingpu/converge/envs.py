@@ -20,14 +20,7 @@ from wingpu.converge.textfiles import TextFile
 from wingpu.errors import HostError, MismatchError
 from wingpu.facts import CondaEnv, Files
 from wingpu.facts.conda import EnvState
-from wingpu.facts.records import (
-    Record,
-    is_unfinished,
-    parse_record,
-    read_record,
-    set_unfinished,
-    write_record,
-)
+from wingpu.facts.records import Record, is_unfinished, parse_record, read_record, set_unfinished, write_record
 from wingpu.locks.file import LockedEnv, request_digest
 from wingpu.remote.channel import ConnectionLostError
 from wingpu.remote.machine import Machine
@@ -101,13 +94,9 @@ class _EnvResource(Resource):
                 f"{self.resource} has {actual}, and the plan needs {self.env.python}. An adopted env is never "
                 'recreated: set "python" to what it has, or name another env.'
             )
-        note, named = (
-            self.note(machine),
-            {
-                *map(conda_name, self.env.packages),
-                *(canonicalize_name(r.name) for r in packages.pip_requirements(self.env)),
-            },
-        )
+        note = self.note(machine)
+        named = set(map(conda_name, self.env.packages))
+        named |= {canonicalize_name(requirement.name) for requirement in packages.pip_requirements(self.env)}
         foreign = (state.conda.keys() - set(note.conda)) | (state.pip.keys() - {*note.pip, *note.from_conda})
         if (foreign := foreign - named) and not is_unfinished(machine, f"pip-{self.env.name}"):
             raise MismatchError(

@@ -188,11 +188,7 @@ class EnvTools:
         arguments = [*arguments, "--no-cache-dir", *(["--requirement", "requirements.txt"] if lines else [])]
         files = {"requirements.txt": "\n".join(["# coding: utf-8", *lines, ""])}
         program = jobs.Program(
-            activation.python,
-            ["-m", "pip", *arguments],
-            variables=variables,
-            path_first=activation.path,
-            files=files,
+            activation.python, ["-m", "pip", *arguments], variables=variables, path_first=activation.path, files=files
         )
         title = f'pip {arguments[0]} for env "{self.env.name}"'
         self.machine.say(f"Running {title}")

@@ -109,12 +109,7 @@ class _Comparison:
         for spec in (f"python={self.env.python}", *self.env.packages):
             name = conda_name(spec)
             if not _matches_spec(spec, installed.get(name)):
-                self._add(
-                    self.result.conda,
-                    name,
-                    redact(spec),
-                    installed[name].version if name in installed else None,
-                )
+                self._add(self.result.conda, name, redact(spec), installed[name].version if name in installed else None)
         for name in self.note.conda if self._same_request else ():
             if name not in installed:
                 self.result.lost_conda.append(name)
@@ -199,13 +194,7 @@ class _Comparison:
             self._reported.add(key)
             message = message or (f"is {actual}, and should be {expected}" if actual else f"{expected} is missing")
             changes.append(
-                Change(
-                    f'env "{self.env.name}" package {name}',
-                    expected,
-                    actual or "absent",
-                    message,
-                    remedy=remedy,
-                )
+                Change(f'env "{self.env.name}" package {name}', expected, actual or "absent", message, remedy=remedy)
             )
 
     def _extra(self, changes: list[Change], removals: list[str], name: str, version: str, is_ours: bool) -> None:

@@ -86,13 +86,7 @@ def place(machine: Machine, title: str, record: str, files: Mapping[str, Member]
         source = {"archive": member.archive, "member": member.name, "size": member.size}
         entries.append({"path": path, **source, "ours": ours and ours.sha256, "backup": ours and ours.backup})
     obsolete = [{"path": file.path, "sha256": file.sha256, "backup": file.backup} for file in earlier.values()]
-    arguments = {
-        "files": entries,
-        "obsolete": obsolete,
-        "record": record.lower(),
-        "version": version,
-        "origin": origin,
-    }
+    arguments = {"files": entries, "obsolete": obsolete, "record": record.lower(), "version": version, "origin": origin}
     jobs.run(machine, jobs.Job(f"Placing {title}", jobs.Script("place", arguments)))
 
 

@@ -1,7 +1,6 @@
 """What else on a machine would be used in place of what the plan provides. None of it is ours to delete."""
 
 import ntpath
-import re
 from collections.abc import Iterator
 
 from wingpu import versions
@@ -32,16 +31,12 @@ def search_paths(machine: Machine, target: Target) -> dict[str | None, list[str]
 
 def gpu_libraries(machine: Machine, target: Target) -> dict[str, str]:
     """The stamp of each CUDA library on any search path."""
-    folders = {folder.lower(): folder for path in search_paths(machine, target).values() for folder in path}
-    return Listing.read(machine, [folder for folder in folders.values() if re.match(r"[A-Za-z]:\\", folder)], _PATTERNS)
+    folders = [folder for path in search_paths(machine, target).values() for folder in path]
+    return Listing.read(machine, folders, _PATTERNS)
 
 
 def findings(machine: Machine, target: Target) -> list[Change]:
-    return [
-        *_shadowed_libraries(machine, target),
-        *_variables(machine, target),
-        *_personal_copies(machine, target),
-    ]
+    return [*_shadowed_libraries(machine, target), *_variables(machine, target), *_personal_copies(machine, target)]
 
 
 def _shadowed_libraries(machine: Machine, target: Target) -> Iterator[Change]:

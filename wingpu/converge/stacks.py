@@ -81,9 +81,7 @@ class Stacks:
         keys = (*SITE_KEYS, "conda", "msvc") if "envs" in given else SITE_KEYS
         inherited = {key: getattr(site, key) for key in keys if key in site.model_fields_set}
         return self._check(
-            parse_stack({**inherited, **given}, "the operation's arguments"),
-            "the operation's arguments",
-            None,
+            parse_stack({**inherited, **given}, "the operation's arguments"), "the operation's arguments", None
         )
 
     def check_all(self, hosts: Iterable[Host]) -> None:

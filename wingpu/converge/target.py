@@ -11,16 +11,7 @@ from wingpu.catalog.choose import uses_gpu
 from wingpu.catalog.plan import Card, CudnnPlan, EnvPlan, Hardware, Plan
 from wingpu.converge.stacks import Checked
 from wingpu.errors import HostError, MismatchError
-from wingpu.facts import (
-    Compilers,
-    CondaEnv,
-    CondaInstalls,
-    CudaToolkits,
-    Gpus,
-    MachineEnvironment,
-    RInstalls,
-    Windows,
-)
+from wingpu.facts import Compilers, CondaEnv, CondaInstalls, CudaToolkits, Gpus, MachineEnvironment, RInstalls, Windows
 from wingpu.facts.conda import CondaInstall
 from wingpu.facts.records import Records
 from wingpu.facts.tools import Compiler, RInstall

@@ -16,6 +16,11 @@ class Toolkit(Value):
     # As its header states it. The version resource of an old cuDNN DLL gives the CUDA version instead.
     cudnn: str | None
 
+    @property
+    def dll_folders(self) -> list[str]:
+        """CUDA 13 moved its DLLs to the second."""
+        return [rf"{self.root}\bin", rf"{self.root}\bin\x64"]
+
     def find(self, pattern: str) -> list[str]:
         return [
             path for path, size in self.files.items() if size and fnmatch.fnmatch(path.rpartition("\\")[2], pattern)

@@ -1,6 +1,7 @@
 """Files on a host."""
 
 import base64
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -41,10 +42,15 @@ class Files(ScriptFact[list[FileState]]):
 
 
 class Listing(ScriptFact[dict[str, str]]):
-    """The stamp of each file that matches a pattern, in the order of the folders."""
+    """The stamp of each file that matches a pattern, in the order of the folders. Only local drives are read."""
 
     def command(self, folders: Sequence[str], patterns: Sequence[str]) -> ScriptCommand:
-        return ScriptCommand("listing", folders=list(folders), patterns=list(patterns))
+        distinct: dict[str, str] = {}
+        for folder in folders:
+            # A share cannot be read from a remote logon, and trying can take minutes.
+            if re.match(r"[A-Za-z]:\\", folder):
+                distinct.setdefault(folder.rstrip("\\").lower(), folder.rstrip("\\"))
+        return ScriptCommand("listing", folders=list(distinct.values()), patterns=list(patterns))
 
     @staticmethod
     def parse(answer: Any) -> dict[str, str]:

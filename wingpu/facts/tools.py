@@ -53,10 +53,6 @@ class RInstalls(ScriptFact[list[RInstall]]):
     @staticmethod
     def parse(answer: Any) -> list[RInstall]:
         return [
-            RInstall(
-                version=r["version"],
-                root=r["root"],
-                packages={p["name"]: p["version"] for p in r["packages"]},
-            )
+            RInstall(version=r["version"], root=r["root"], packages={p["name"]: p["version"] for p in r["packages"]})
             for r in answer
         ]

@@ -28,6 +28,10 @@ class WindowsState(Value):
     reboot_notes: dict[str, str]
 
     @property
+    def is_reboot_due(self) -> bool:
+        return self.windows_wants_reboot or bool(self.reboot_notes)
+
+    @property
     def folder(self) -> str:
         return ntpath.dirname(self.system32)
 

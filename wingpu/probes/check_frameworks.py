@@ -140,12 +140,7 @@ class FrameworksCheck(Check):
                 return [*lines]
         explained = cuda_errors.explain_text(f"{finding['error']}\n{run.result.log}")
         parts = self._unloadable_parts(place) if finding["stage"] != "import" else []
-        return [
-            finding["error"],
-            explained,
-            *parts,
-            f"The log, in {run.result.folder}, ends:\n{run.result.log_end}",
-        ]
+        return [finding["error"], explained, *parts, f"The log, in {run.result.folder}, ends:\n{run.result.log_end}"]
 
     def _unloadable_parts(self, place: tuple[EnvPlan | None, Activation | None]) -> list[str]:
         """A cuDNN that a package brings ends the process, and names nothing, when one of its parts cannot load."""

@@ -38,7 +38,7 @@ class Diagnosis:
     ignores_path: bool = False
 
     def of_binary(self, path: str) -> list[str]:
-        folders = _distinct([ntpath.dirname(path), *self.folders])
+        folders = [ntpath.dirname(path), *self.folders]
 
         def read(paths: Sequence[str]) -> list[Binary]:
             answer = self.machine.session.call(
@@ -58,7 +58,7 @@ class Diagnosis:
         return self.of_binary(copies[0]) if copies else self.of_fault(Fault("missing", dll.lower(), ()))
 
     def copies(self, dll: str) -> list[str]:
-        return list(Listing.read(self.machine, _distinct(self.folders), [dll]))
+        return list(Listing.read(self.machine, self.folders, [dll]))
 
     def list_copies(self, copies: Sequence[str]) -> list[str]:
         described = self._with_versions(copies)
@@ -93,11 +93,9 @@ class Diagnosis:
         ]
 
     def _near_misses(self, dll: str) -> list[str]:
-        toolkits = [
-            rf"{t.root}\{folder}" for t in CudaToolkits.read(self.machine).values() for folder in ("bin", r"bin\x64")
-        ]
+        toolkits = [folder for toolkit in CudaToolkits.read(self.machine).values() for folder in toolkit.dll_folders]
         cudnns = [self.target.cudnn_dlls(self.machine, cudnn) for cudnn in self.target.plan.cudnns if cudnn.present]
-        folders = _distinct([*self.folders, *machine_path(self.machine), *toolkits, *cudnns])
+        folders = [*self.folders, *machine_path(self.machine), *toolkits, *cudnns]
         pattern = (
             re.sub(r"(?<=[a-z_-]{1})[\d_]*\d(?=\.dll$)", "*", dll)
             if "64_" not in dll
@@ -154,12 +152,3 @@ class Diagnosis:
         if re.match(r"msvcp1|vcruntime|vcomp|concrt", dll):
             return f'It is part of the Visual C++ runtime. Add "vs2015_runtime" to "packages" in {self.where}.'
         return f"Reinstall the package that needs it, or add one that has {dll} to {self.where}."
-
-
-def _distinct(folders: Sequence[str]) -> list[str]:
-    found: dict[str, str] = {}
-    for folder in folders:
-        # A share cannot be read from a remote logon, and trying can take minutes.
-        if re.match(r"[A-Za-z]:\\", folder):
-            found.setdefault(folder.rstrip("\\").lower(), folder.rstrip("\\"))
-    return list(found.values())

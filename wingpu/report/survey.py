@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import re
 from collections.abc import Sequence
 
 from pydantic import BaseModel
@@ -60,19 +59,14 @@ def survey_host(machine: Machine) -> HostSurvey:
     machine.prefetch([fact.query() for fact in (Windows, MachineEnvironment, Gpus, CudaToolkits, CondaInstalls)])
     windows, gpus, toolkits = Windows.read(machine), Gpus.read(machine), CudaToolkits.read(machine)
     envs = [rf"{install.root}\envs\{name}" for install in CondaInstalls.read(machine) for name in install.envs]
-    stated = {rf"{t.root}\{folder}".lower(): t.cudnn for t in toolkits.values() for folder in ("bin", r"bin\x64")}
+    stated = {folder: toolkit.cudnn for toolkit in toolkits.values() for folder in toolkit.dll_folders}
     in_envs = [
         rf"{env}\{folder}"
         for env in envs
         for folder in (r"Library\bin", r"Library\cudnn\bin", r"Lib\site-packages\torch\lib")
     ]
-    in_toolkits = [rf"{t.root}\{folder}" for t in toolkits.values() for folder in ("bin", r"bin\x64")]
-    folders = {
-        f.lower(): f
-        for f in [windows.system32, *machine_path(machine), *in_toolkits, *in_envs]
-        if re.match(r"\w:\\", f)
-    }
-    copies = Listing.read(machine, list(folders.values()), ["cudnn64_*.dll"])
+    copies = Listing.read(machine, [windows.system32, *machine_path(machine), *stated, *in_envs], ["cudnn64_*.dll"])
+    versions = {folder.lower(): version for folder, version in stated.items()}
     return HostSurvey(
         name=machine.name,
         windows=windows.version,
@@ -81,10 +75,10 @@ def survey_host(machine: Machine) -> HostSurvey:
         driver=gpus.driver,
         driver_status=gpus.status,
         toolkits=list(toolkits),
-        cudnn=[CudnnCopy(path=path, version=stated.get(path.rpartition("\\")[0].lower())) for path in copies],
+        cudnn=[CudnnCopy(path=path, version=versions.get(path.rpartition("\\")[0].lower())) for path in copies],
         envs=envs,
         free_bytes=windows.free_bytes,
-        reboot_pending=bool(windows.reboot_notes) or windows.windows_wants_reboot,
+        reboot_pending=windows.is_reboot_due,
     )
 
 

@@ -62,11 +62,7 @@ def built(name: str, inputs: Sequence[Path | str], build: Callable[[Path], None]
 
 def run(command: Sequence[str | Path], **variables: str) -> None:
     result = subprocess.run(
-        command,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        env=os.environ | variables,
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=os.environ | variables
     )
     if result.returncode:
         raise SandboxError(f"{command[0]} failed:\n{last_lines(result.stdout.decode(errors='replace'))}")

@@ -78,14 +78,9 @@ def cudnn_files(version: str) -> Files:
         part = library({"standIn": number})
         if (8, 3) <= (major, minor) < (9, 0):
             part = importer(
-                "zlibwapi.dll",
-                "zlibVersion",
-                "__declspec(dllexport) int standIn(void) { return zlibVersion(); }",
+                "zlibwapi.dll", "zlibVersion", "__declspec(dllexport) int standIn(void) { return zlibVersion(); }"
             )
-        files |= {
-            "include/cudnn_version.h": macros,
-            f"{dlls}/cudnn_cnn{'_infer' * (major == 8)}64_{major}.dll": part,
-        }
+        files |= {"include/cudnn_version.h": macros, f"{dlls}/cudnn_cnn{'_infer' * (major == 8)}64_{major}.dll": part}
     return files
 
 
@@ -109,10 +104,7 @@ def conda(distribution: str, version: str) -> bytes:
 
 
 def msvc(product: str, toolset: str) -> bytes:
-    files = {
-        "compiler/cl.exe": program("compiler", banner="C/C++ compiler"),
-        "vswhere/vswhere.exe": program("vswhere"),
-    }
+    files = {"compiler/cl.exe": program("compiler", banner="C/C++ compiler"), "vswhere/vswhere.exe": program("vswhere")}
     return program("msvc_setup", files, product=product, toolset=toolset)
 
 

@@ -61,11 +61,7 @@ def conda_package(name: str, version: str, build: str, depends: Sequence[str], f
         "subdir": "win-64",
     }
     paths = {"paths_version": 1, "paths": [{"_path": path, "path_type": "hardlink"} for path in files]}
-    info = {
-        "info/index.json": json.dumps(index),
-        "info/files": "\n".join(files),
-        "info/paths.json": json.dumps(paths),
-    }
+    info = {"info/index.json": json.dumps(index), "info/files": "\n".join(files), "info/paths.json": json.dumps(paths)}
     return {f"{name}-{version}-{build}.tar.bz2": tarred({**info, **files}, "bz2")}
 
 

@@ -34,10 +34,7 @@ class Framework:
         self.sessions = {}
 
     def describe(self):
-        return {
-            "version": onnxruntime.__version__,
-            "gpu_build": CUDA in onnxruntime.get_available_providers(),
-        }
+        return {"version": onnxruntime.__version__, "gpu_build": CUDA in onnxruntime.get_available_providers()}
 
     def convolve(self, images, kernels, device):
         if device not in self.sessions:

@@ -57,10 +57,7 @@ def require_device(used_gpu, device, what):
 
 def run(framework, device):
     random = numpy.random.RandomState(3)
-    images, kernels = (
-        random.randn(8, 16, 32, 32).astype("float32"),
-        random.randn(32, 16, 3, 3).astype("float32"),
-    )
+    images, kernels = (random.randn(8, 16, 32, 32).astype("float32"), random.randn(32, 16, 3, 3).astype("float32"))
     # The first call also compiles kernels, so the second is timed.
     framework.convolve(images, kernels, device)
     (result, used_gpu), seconds = timed(framework.convolve, images, kernels, device)

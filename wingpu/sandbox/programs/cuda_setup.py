@@ -45,10 +45,7 @@ unpack("always", root)
 unpack("syswow64", r"C:\Windows\SysWOW64")
 write(rf"{PROGRAM_FILES}\NVIDIA Corporation\Installer2\InstallerCore\NVI2.DLL", "stand-in")
 set_values(rf"SOFTWARE\NVIDIA Corporation\GPU Computing Toolkit\CUDA\v{version}", {"InstallDir": root})
-set_values(
-    rf"{UNINSTALL}\{{B2FE1952-0186-46C3-BAEC-A80AA35AC5B8}}_CUDAToolkit_{version}",
-    {"DisplayVersion": version},
-)
+set_values(rf"{UNINSTALL}\{{B2FE1952-0186-46C3-BAEC-A80AA35AC5B8}}_CUDAToolkit_{version}", {"DisplayVersion": version})
 set_values(ENVIRONMENT, {"CUDA_PATH": root, "CUDA_PATH_V" + version.replace(".", "_"): root})
 own = [rf"{root}\bin", rf"{root}\libnvvp"]
 path = own + [entry for entry in get_path() if entry not in own]

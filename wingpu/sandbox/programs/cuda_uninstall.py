@@ -3,17 +3,7 @@
 import os
 import winreg
 
-from standin import (
-    ARGUMENTS,
-    ENVIRONMENT,
-    PROGRAM_FILES,
-    begin,
-    get_path,
-    get_value,
-    journal,
-    refuse,
-    set_path,
-)
+from standin import ARGUMENTS, ENVIRONMENT, PROGRAM_FILES, begin, get_path, get_value, journal, refuse, set_path
 
 if len(ARGUMENTS) != 4 or not ARGUMENTS[0].endswith("NVI2.DLL,UninstallPackage") or ARGUMENTS[2:] != ["-silent", "-n"]:
     refuse(f"Unexpected arguments: {ARGUMENTS}", 2)

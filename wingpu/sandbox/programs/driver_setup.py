@@ -2,17 +2,7 @@
 
 import sys
 
-from standin import (
-    ARGUMENTS,
-    CONFIG,
-    PROGRAM_FILES,
-    ask_sandbox,
-    begin,
-    journal,
-    refuse,
-    save_machine,
-    unpack,
-)
+from standin import ARGUMENTS, CONFIG, PROGRAM_FILES, ask_sandbox, begin, journal, refuse, save_machine, unpack
 
 FAILED = -522190823
 version = CONFIG["version"]

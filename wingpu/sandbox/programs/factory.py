@@ -19,8 +19,7 @@ set_values(ENVIRONMENT, {"DOTNET_EnableWriteXorExecute": "0", "DOTNET_TieredPGO"
 set_values(rf"{CURRENT_VERSION}\ProfileList", {"Default": r"%SystemDrive%\Users\Default"}, winreg.REG_EXPAND_SZ)
 os.makedirs(r"C:\Users\Default", exist_ok=True)
 set_values(
-    rf"{CURRENT_VERSION}\ProfileList\S-1-5-18",
-    {"ProfileImagePath": r"C:\Windows\system32\config\systemprofile"},
+    rf"{CURRENT_VERSION}\ProfileList\S-1-5-18", {"ProfileImagePath": r"C:\Windows\system32\config\systemprofile"}
 )
 for number, name in enumerate(CONFIG["people"], start=1001):
     os.makedirs(rf"C:\Users\{name}", exist_ok=True)

@@ -5,18 +5,7 @@ import os
 import re
 import sys
 
-from standin import (
-    ARGUMENTS,
-    CONFIG,
-    PROGRAM_FILES_X86,
-    ask_sandbox,
-    begin,
-    journal,
-    refuse,
-    set_values,
-    unpack,
-    write,
-)
+from standin import ARGUMENTS, CONFIG, PROGRAM_FILES_X86, ask_sandbox, begin, journal, refuse, set_values, unpack, write
 
 ITEMS_2015 = {
     "VisualCppBuildTools_ATLMFC_SDK",
@@ -84,10 +73,7 @@ def install_later():
         if pinned or component.endswith("VC.Tools.x86.x64"):
             toolset = pinned[1] if pinned else CONFIG["toolset"]
             unpack("compiler", rf"{root}\VC\Tools\MSVC\{toolset}.30000\bin\Hostx64\x64")
-    write(
-        state_file,
-        json.dumps({"installationPath": root, "selectedPackages": [{"id": c} for c in set(added)]}),
-    )
+    write(state_file, json.dumps({"installationPath": root, "selectedPackages": [{"id": c} for c in set(added)]}))
     unpack("vswhere", rf"{PROGRAM_FILES_X86}\Microsoft Visual Studio\Installer")
     return fault, "--norestart" in ARGUMENTS
 

@@ -29,10 +29,7 @@ def probe(level, *_):
         folder = os.path.join(library, r"mxnet\libs\x64")
         is_gpu_build = ctypes.CDLL(os.path.join(folder, "libmxnet.dll"), winmode=8).StandInHasCuda()
     except OSError as error:
-        print(
-            "@probe",
-            json.dumps({"stage": "import", "error": str(error), "binary": folder + r"\libmxnet.dll"}),
-        )
+        print("@probe", json.dumps({"stage": "import", "error": str(error), "binary": folder + r"\libmxnet.dll"}))
         return
     with open(os.path.join(library, r"mxnet\DESCRIPTION")) as file:
         version = file.read().split("Version: ")[1].split()[0]
