@@ -13,6 +13,7 @@ def numbers(version: str) -> tuple[int, ...]:
     return tuple(map(int, found[0].split("."))) if found else ()
 
 
+@functools.lru_cache(maxsize=16384)
 def compare(first: str, second: str) -> int:
     """-1, 0 or 1, on the numbers that both have."""
     a, b = numbers(first), numbers(second)

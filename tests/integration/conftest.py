@@ -6,15 +6,7 @@ from pathlib import Path
 import pytest
 
 # Two workers share the modules, so the longest must start first.
-LONGEST_FIRST = [
-    "test_theano",
-    "test_envs",
-    "test_drift",
-    "test_installers",
-    "test_chainer",
-    "test_cudnn",
-    "test_verification",
-]
+LONGEST_FIRST = ["theano", "drift", "envs", "installers", "chainer", "cudnn", "verification"]
 
 # The other modules need the sandbox's stand-ins, which a real host does not have.
 if os.environ.get("WINGPU_TEST_HOST"):
@@ -22,7 +14,8 @@ if os.environ.get("WINGPU_TEST_HOST"):
 
 
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: [*LONGEST_FIRST, item.path.stem].index(item.path.stem))
+    order = [f"test_{name}" for name in LONGEST_FIRST]
+    items.sort(key=lambda item: [*order, item.path.stem].index(item.path.stem))
 
 
 # The sandbox is imported late, since it cannot be on a Windows control machine.
@@ -41,6 +34,13 @@ def identity(tmp_path_factory):
     from wingpu.sandbox.identity import Identity
 
     return Identity(tmp_path_factory.mktemp("identity"), "127.0.0.1")
+
+
+@pytest.fixture(scope="session")
+def origins(tmp_path_factory):
+    from tests.support.installs import Origins
+
+    return Origins(tmp_path_factory.mktemp("repository"))
 
 
 @pytest.fixture(scope="module")

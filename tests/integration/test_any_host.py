@@ -14,10 +14,14 @@ from dataclasses import dataclass
 import pytest
 import winrm
 
-from tests.support.project import AWKWARD, Project
+from tests.support.project import AWKWARD, ENVIRONMENT, Project
+from wingpu.facts import Compilers, CondaInstalls, CudaToolkits, Gpus, RInstalls, Windows
+from wingpu.facts.gpus import Activity
+from wingpu.probes import host_file
 from wingpu.remote import jobs, transfer
 from wingpu.remote.logon import open_winrm
 from wingpu.remote.machine import Machine
+from wingpu.remote.session import Request
 
 
 @dataclass
@@ -106,9 +110,41 @@ def test_variables_and_files_with_dry_diff_and_json(target, mode, tmp_path):
 
 
 @pytest.mark.lab
+def test_every_fact_and_the_reader_of_binaries(target):
+    machine = Machine("pc", open_winrm("pc", target.data), print)
+    windows = Windows.read(machine)
+    for fact in (Gpus, Activity, CudaToolkits, Compilers, CondaInstalls, RInstalls):
+        fact.read(machine)
+    request = Request("binaries", {"source": host_file("Binaries.cs"), "paths": [rf"{windows.system32}\user32.dll"]})
+    (binary,) = machine.session.call(request).value
+    machine.close()
+    assert windows.build == target.read("[Environment]::OSVersion.Version.Build")
+    assert "gdi32.dll" in str(binary).lower()
+
+
+@pytest.mark.lab
+def test_path_and_profiles_drift_and_are_repaired(target, tmp_path):
+    key = f"[Microsoft.Win32.Registry]::LocalMachine.OpenSubKey('{ENVIRONMENT}')"
+    path = f"{key}.GetValue('Path', '', 'DoNotExpandEnvironmentNames') + {key}.GetValueKind('Path')"
+    name, before = uuid.uuid4().hex, target.read(path)
+    stack = {"variables": {"PATH": [rf"C:\{name}"]}, "files": {f"~/{name}.txt": {"content": AWKWARD}}}
+    project, file = target.project(tmp_path, stack), rf"C:\Users\Default\{name}.txt"
+    project.deploy().ok()
+    assert target.read(path) == rf"C:\{name};{before}"
+
+    target.read(f"Set-Content {file} edited")
+    ran = project.wingpu("drift", "--json")
+    assert (ran.code, [found["resource"] for found in ran.json["hosts"][0]["findings"]]) == (2, [f"file {file}"])
+    project.deploy().ok()
+    assert target.read(f"Get-Content -Encoding UTF8 {file}") == AWKWARD
+    project.wingpu("drift").ok()
+
+
+@pytest.mark.lab
 def test_conda_and_an_env(target, tmp_path):
     project = target.project(tmp_path, {"envs": {"test": {"python": "3.10", "pip": ["six"]}}})
     project.deploy().ok()
-    assert target.read(r"& $env:ProgramData\miniforge3\envs\test\python.exe -c 'import six; print(six.PY3)'") == "True"
+    python = r'& "$env:ProgramData\miniforge3\envs\test\python.exe"'
+    assert target.read(f"{python} -c 'import six; print(six.PY3)'") == "True"
     assert "pc: no changes" in project.deploy().ok().text
     assert project.wingpu("survey", "--json").ok().json["hosts"][0]["envs"]

@@ -3,10 +3,11 @@
 import hashlib
 import json
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
-from operations import cuda
+from tests.support.mirror import Mirror
 from tests.support.pc import ENVS, TOOLKITS
 
 ROOT = rf"{TOOLKITS}\v13.0"
@@ -25,11 +26,24 @@ REG_EXPAND_SZ = 2
 
 
 @pytest.fixture(scope="module")
-def pc(new_pc):
-    pc = new_pc(gpus=("RTX 5090",), driver="581.80")
-    pc.run(stack=STACK).ok()
+def provisioned(new_pc, tmp_path_factory):
+    """Provisioning is slow, so this one also shows that a lock and a mirror made from it are enough."""
+    pc, folder = new_pc(gpus=("RTX 5090",), driver="581.80"), tmp_path_factory.mktemp("mirror")
+    pc.use(STACK).wingpu("lock").ok()
+    pc.project.wingpu("mirror", folder).ok()
+    lock = (pc.project.folder / "wingpu.lock").read_text()
+    saved_by_notepad = pc.project.write("wingpu.lock", "\ufeff" + lock.replace("\n", "\r\n"))
+    own, asked = Mirror(folder), len(pc.mirror.requests)
+    pc.run(stack={**STACK, "mirror": own.url}).ok()
+    own.stop()
+    saved_by_notepad.unlink()
     assert pc.drift(STACK) == []
-    return pc
+    return SimpleNamespace(pc=pc, lock=json.loads(lock), own=own.requests, elsewhere=pc.mirror.requests[asked:])
+
+
+@pytest.fixture(scope="module")
+def pc(provisioned):
+    return provisioned.pc
 
 
 def package(name):
@@ -44,6 +58,17 @@ def put_wheel_in_place_of(pc, name, wheel):
     shutil.rmtree(next(pc.path(SITE).glob(f"{name}-*.dist-info")))
     shutil.rmtree(pc.path(rf"{SITE}\{name}"), ignore_errors=True)
     shutil.unpack_archive(next(pc.mirror.folder.glob(f"pip/pypi/{wheel}-*.whl")), pc.path(SITE), "zip")
+
+
+def test_a_bare_host_gets_exactly_its_lock_from_its_mirror_alone(pc, provisioned):
+    (env,) = provisioned.lock["envs"]
+    assert provisioned.elsewhere == []
+    assert not [path for path, _ in provisioned.own if "repodata" in path]
+    assert {path.stem for path in pc.path(META).glob("*.json")} == {
+        f"{pin['name']}-{pin['version']}-{pin['build']}" for pin in env["conda"]
+    }
+    by_pip = [path.parent.stem for path in pc.path(SITE).glob("*/INSTALLER") if path.read_text().strip() == "pip"]
+    assert sorted(by_pip) == sorted(f"{pin['name']}-{pin['version']}" for pin in env["pip"])
 
 
 def test_a_damaged_toolkit(pc):
@@ -187,7 +212,7 @@ def test_l7_a_lowered_driver_names_the_env(pc):
     assert '1 host: driver: is 537.13, and env "torch" needs 580 or later' in ran.stdout
     pc.faults(driver="no-reboot")
     assert pc.repaired({**STACK, "driver": "auto"}) == [("driver", "591.86", "537.13")]
-    assert "591.86" in pc.host.prefix.run("nvidia-smi.exe --query-gpu=driver_version --format=csv,noheader")[1]
+    assert "version=591.86" in pc.path(r"C:\sandbox\machine.ini").read_text()
 
 
 def test_a_reboot_that_windows_wants(pc):
@@ -203,7 +228,7 @@ def test_a_reboot_that_windows_wants(pc):
 def test_a_reboot_that_an_installer_wants(pc):
     pc.path(rf"{ROOT}\bin\nvcc.exe").unlink()
     pc.faults(cuda="reboot-due")
-    pc.run(cuda.toolkit, STACK).ok()
+    pc.run(stack=STACK).ok()
     assert pc.repaired({**STACK, "reboot": "always"}) == [("reboot", "none due", "due")]
     assert len(pc.host.journal("windows", "boot")) == 1
 

@@ -1,4 +1,4 @@
-"""conda, envs, locks and mirrors, with the real conda and pip and a stand-in PyTorch."""
+"""conda, envs and locks, with the real conda and pip and a stand-in PyTorch."""
 
 import json
 import shutil
@@ -6,7 +6,6 @@ import shutil
 import pytest
 
 from operations import conda
-from tests.support.mirror import Mirror
 from tests.support.pc import ENVS
 from tests.support.project import AWKWARD, REPOSITORY
 from wingpu.remote import library
@@ -135,25 +134,13 @@ def test_an_env_that_wingpu_did_not_make_needs_adopting_and_is_never_removed(pc)
         pc.path(r"C:\note").rename(note)
 
 
-def test_a_lock_pins_everything_and_a_reimaged_host_gets_it_from_a_mirror_alone(pc, new_pc, tmp_path):
+def test_a_lock_fits_the_host_that_has_its_stack_and_no_other_stack(pc):
     project = pc.use(STACK)
     project.wingpu("lock").ok()
     locked = (project.folder / "wingpu.lock").read_text()
     assert "127.0.0.1" not in locked
     assert pc.drift(STACK) == []
     assert "no longer fits" in pc.run(conda.envs, {"envs": {"torch": {**ENV, "pip": ["idna"]}}}).error
-
-    project.wingpu("mirror", tmp_path / "mirror").ok()
-    small, reimaged = Mirror(tmp_path / "mirror"), new_pc(gpus=("RTX 5090",), driver="581.80")
-    reimaged.project.write("wingpu.lock", "\ufeff" + locked.replace("\n", "\r\n"))
-    asked = len(pc.mirror.requests)
-    reimaged.run(stack={**STACK, "mirror": small.url}).ok()
-    small.stop()
-    assert len(pc.mirror.requests) == asked
-    assert not [path for path, _ in small.requests if "repodata" in path]
-    assert installed(reimaged) == installed(pc)
-    meta = [sorted(path.name for path in host.path(rf"{ENVS}\torch\conda-meta").iterdir()) for host in (pc, reimaged)]
-    assert meta[0] == meta[1]
     (project.folder / "wingpu.lock").unlink()
 
 

@@ -1,11 +1,13 @@
 """The main job on the real conda, Theano, Keras and TensorFlow, and then what can go wrong on that host."""
 
+import functools
 import shutil
 
 import pytest
 
 from operations import verify
 from tests.support.docs import examples
+from tests.support.installs import run
 from tests.support.pc import ENVS, TOOLKITS, group
 from tests.support.project import REPOSITORY
 from wingpu.sandbox import installers
@@ -33,15 +35,32 @@ def cudnn_6_only(pc):
     assert pc.path(CUDNN_5).read_bytes() == original
 
 
-def test_one_run_provisions_a_bare_host_that_is_in_two_groups(pc):
-    before = pc.files()
-    assert 'env "keras": does not exist' in pc.project.deploy("--dry", "--diff").ok().text
+def installed_deploy(pc, origins, origin, folder):
+    """The deploy of a project that an install has made, pointed at this host."""
+    programs, project = origins.start_project(origin, folder)
+    (packages,) = folder.glob("venv/lib/*/site-packages")
+    assert (packages / "wingpu/py.typed").exists()
+    assert not (packages / "operations").exists()
+    shutil.copy(pc.project.folder / "inventory.py", project / "inventory/lab.py")
+    return functools.partial(run, programs / "pyinfra", "inventory/lab.py", "deploy.py", folder=project)
+
+
+def test_one_run_from_a_wheel_provisions_a_bare_host_that_is_in_two_groups(pc, origins, tmp_path):
+    deploy, before = installed_deploy(pc, origins, "wheel", tmp_path), pc.files()
+    assert 'env "keras": does not exist' in deploy("--dry", "--diff")
     assert pc.files() == before
-    text = pc.project.deploy().ok().text
+    text = deploy("-y")
     assert "imports keras 2.0.9: Using Theano backend." in text
     assert "imports tensorflow 1.1.0: b'Hello, TensorFlow!'" in text
     assert "not verified: gpu" in text
     assert "conda create" in pc.path(rf"{ENVS}\keras\conda-meta\history").read_text().replace("-script.py", "")
+
+
+def test_an_install_from_git_runs_the_same_job_and_repairs_the_host(pc, origins, tmp_path):
+    settings = pc.path(r"C:\Users\山田 太郎\.keras\keras.json")
+    settings.unlink()
+    assert "verified: driver, libraries, import" in installed_deploy(pc, origins, "git", tmp_path)("-y")
+    assert '"backend": "theano"' in settings.read_text()
 
 
 def test_activating_an_env_selects_its_own_toolkit(pc):

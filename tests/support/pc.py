@@ -12,7 +12,7 @@ from pyinfra.api.exceptions import PyinfraError
 from pyinfra.api.operations import run_ops
 from pyinfra.context import ctx_config, ctx_host, ctx_inventory, ctx_state
 
-from tests.support.project import REPOSITORY, Project
+from tests.support.project import ENVIRONMENT, REPOSITORY, Project
 from wingpu.converge.journal import journal_of
 from wingpu.remote.logon import open_winrm
 from wingpu.remote.machine import Machine
@@ -21,7 +21,6 @@ from wingpu.sandbox.wine import PYTHON
 
 TOOLKITS = r"C:\Program Files\NVIDIA GPU Computing Toolkit\CUDA"
 ENVS = r"C:\ProgramData\miniforge3\envs"
-ENVIRONMENT = r"SYSTEM\CurrentControlSet\Control\Session Manager\Environment"
 _DUMP_REGISTRY = """
 def walk(path):
     with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, path) as key:

@@ -105,7 +105,8 @@ def on_host(commands: Callable[[Machine, Target], Iterable[StringCommand]], keys
             raise DeployError(printable(str(error))) from None
         text = _failure_text(error)
         if isinstance(error, MismatchError) and journal.is_drift_check:
-            entry.found.append(_mismatch(machine_of(host), text))
+            if (mismatch := _mismatch(machine_of(host), text)) not in entry.found:
+                entry.found.append(mismatch)
             return
         entry.errors.append(text)
         arguments: Mapping[str, Any] = host.current_op_global_arguments or {}
