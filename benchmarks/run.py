@@ -9,7 +9,7 @@ import tempfile
 import timeit
 from pathlib import Path
 
-from benchmarks import peer, replay
+from benchmarks import peer, profiles, replay
 from benchmarks.measure import median, once
 from tests.support.mirror import Mirror
 from tests.support.pc import ENVS, Pc, group
@@ -30,6 +30,10 @@ FILES = check(parse_stack(THEANO, ""), REPOSITORY, "").contents
 
 def row(work, measured, target, holds):
     print(f"| {work} | {measured} | {target} | {'yes' if holds else '**no**'} |", flush=True)
+
+
+def profile(text):
+    print(f"| … profile | {text} | | |", flush=True)
 
 
 def converge(pc, stack=THEANO):
@@ -60,6 +64,7 @@ def converged(pc):
         row("… against the floor", f"{seconds / floor:.2f}× of {floor:.1f} s", "1.5×", seconds <= 1.5 * floor)
         processes, messages = used["Command"] // 5, used.total() // 5
         row("… PowerShells; WinRM messages", f"{processes}; {messages}", "1; 30", processes == 1 and messages <= 30)
+        profile(profiles.phases(pc, command))
 
 
 def burdened(pc):
@@ -124,6 +129,7 @@ def settings(pc):
         "10×",
         ansible >= 10 * seconds,
     )
+    profile(profiles.phases(pc, DEPLOY, make_bare))
 
 
 def push(pc):
@@ -132,12 +138,14 @@ def push(pc):
         for _ in range(megabytes):
             file.write(os.urandom(2**20))
     pc.use().write("push.py", 'from pyinfra import host\nassert host.put_file("big.bin", "C:/big.bin")')
-    ours = once([PYINFRA, "inventory.py", "push.py", "-y"], pc.project.folder)
+    ours, processors = profiles.with_processors([PYINFRA, "inventory.py", "push.py", "-y"], pc.project.folder)
     pc.path(r"C:\big.bin").unlink()
     ansible = peer.play(pc, [{"win_copy": {"src": "big.bin", "dest": r"C:\big.bin"}}])
     pc.path(r"C:\big.bin").unlink()
+    (pc.project.folder / "big.bin").unlink()
     speed = megabytes / ours.seconds
     row(f"Pushing {megabytes:,} MB", f"{speed:.1f} MB/s", "20 MB/s", speed >= 20)
+    profile(f"{ours.seconds:.0f} s; {processors}")
     row(
         "… against `win_copy`",
         f"it reaches {megabytes / ansible.seconds:.1f} MB/s",
