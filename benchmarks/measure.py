@@ -1,5 +1,6 @@
 """Times a command, and reads its CPU time and peak memory from the kernel."""
 
+import collections
 import os
 import statistics
 import subprocess
@@ -43,6 +44,17 @@ def once(command, folder, *, codes=(0,), variables=None):
 
 def median(command, folder, runs=3, **options):
     return statistics.median(once(command, folder, **options).seconds for _ in range(runs))
+
+
+def in_turns(peer, prepare=lambda: None, **ours):
+    """Median seconds of 3 runs of the peer and 9 of each of ours, mixed, so that a slow minute strikes all alike."""
+    times = collections.defaultdict(list)
+    for name, work in ([*ours.items()] * 3 + [("peer", peer)]) * 3:
+        prepare()
+        started = time.perf_counter()
+        work()
+        times[name].append(time.perf_counter() - started)
+    return {name: statistics.median(seconds) for name, seconds in times.items()}
 
 
 def _peak_of_child(shell):

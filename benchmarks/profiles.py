@@ -8,7 +8,7 @@ import psutil
 from benchmarks.measure import once
 
 
-def phases(pc, command, prepare=lambda: None, runs=5):
+def phases(pc, command, prepare=lambda: None, runs=3):
     spans = []
     for _ in range(runs):
         prepare()

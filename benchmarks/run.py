@@ -6,11 +6,10 @@ import shutil
 import socket
 import sys
 import tempfile
-import timeit
 from pathlib import Path
 
 from benchmarks import peer, profiles, replay
-from benchmarks.measure import median, once
+from benchmarks.measure import in_turns, median, once
 from tests.support.mirror import Mirror
 from tests.support.pc import ENVS, Pc, group
 from tests.support.project import REPOSITORY
@@ -44,25 +43,34 @@ def converged(pc):
     converge(pc)
     folder, counts = pc.project.folder, pc.host.shells.counts
     pc.project.write("local.py", "")
-    start_up = median([PYINFRA, "@local", "local.py", "-y"], folder)
-    powershell = _seconds(lambda: pc.host.prefix.run("powershell.exe -NoProfile -NonInteractive -Command 1"))
-    floor = start_up + powershell
-    peer.play(pc, peer.theano_tasks(FILES))
-    ansible = peer.play(pc, peer.theano_tasks(FILES))
-    assert "changed=0" in ansible.output
+    tasks = peer.theano_tasks(FILES)
+    peer.play(pc, tasks)
     converge(pc)
-    for name, command in (("Deploy", DEPLOY), ("Drift check", DRIFT)):
+
+    def ansible_check():
+        cost = peer.play(pc, tasks)
+        assert "changed=0" in cost.output
+
+    times = in_turns(
+        ansible_check,
+        python=lambda: once([PYINFRA, "@local", "local.py", "-y"], folder),
+        powershell=lambda: pc.host.prefix.run("powershell.exe -NoProfile -NonInteractive -Command 1"),
+        deploy=lambda: once(DEPLOY, folder),
+        drift=lambda: once(DRIFT, folder),
+    )
+    floor, ansible = times["python"] + times["powershell"], times["peer"]
+    for name, command, seconds in (("Deploy", DEPLOY, times["deploy"]), ("Drift check", DRIFT, times["drift"])):
         before = counts.copy()
-        seconds = median(command, folder, runs=5)
-        used, ratio = counts - before, ansible.seconds / seconds
+        once(command, folder)
+        used, ratio = counts - before, ansible / seconds
         row(
             f"{name} of a converged `theano` host",
-            f"{seconds:.1f} s; Ansible {ansible.seconds:.0f} s: {ratio:.1f}×",
+            f"{seconds:.1f} s; Ansible {ansible:.0f} s: {ratio:.1f}×",
             "10× (goal 20×)",
             ratio >= 10,
         )
         row("… against the floor", f"{seconds / floor:.2f}× of {floor:.1f} s", "1.5×", seconds <= 1.5 * floor)
-        processes, messages = used["Command"] // 5, used.total() // 5
+        processes, messages = used["Command"], used.total()
         row("… PowerShells; WinRM messages", f"{processes}; {messages}", "1; 30", processes == 1 and messages <= 30)
         profile(profiles.phases(pc, command))
 
@@ -113,8 +121,6 @@ def settings(pc):
         for path in [*pc.path(r"C:\Users").glob("*/.theanorc.txt"), *pc.path(r"C:\Users").glob("*/.keras")]:
             shutil.rmtree(path) if path.is_dir() else path.unlink()
 
-    make_bare()
-    ansible = peer.play(pc, peer.settings_tasks(FILES)).seconds
     pc.use(
         {
             "variables": {"MKL_THREADING_LAYER": "GNU", "PATH": [rf"{peer.ROOT}\bin"]},
@@ -122,7 +128,10 @@ def settings(pc):
             "verify": {},
         }
     )
-    seconds = sorted((make_bare(), once(DEPLOY, pc.project.folder).seconds)[1] for _ in range(3))[1]
+    times = in_turns(
+        lambda: peer.play(pc, peer.settings_tasks(FILES)), make_bare, deploy=lambda: once(DEPLOY, pc.project.folder)
+    )
+    seconds, ansible = times["deploy"], times["peer"]
     row(
         "Variables, PATH and files on a bare host",
         f"{seconds:.1f} s; Ansible {ansible:.0f} s: {ansible / seconds:.1f}×",
@@ -191,7 +200,7 @@ def fleet(pc):
         "… CPU against 100 hosts",
         f"{large.cpu_seconds / small.cpu_seconds:.1f}×",
         "10×",
-        large.cpu_seconds <= 11 * small.cpu_seconds,
+        large.cpu_seconds <= 10 * small.cpu_seconds,
     )
     row(
         "… with 10% off or silent",
@@ -210,10 +219,6 @@ def commands(pc):
         "0.3 s; 1 s",
         help_seconds <= 0.3 and plan_seconds <= 1,
     )
-
-
-def _seconds(work):
-    return sorted(timeit.repeat(work, number=1, repeat=5))[2]
 
 
 def main():

@@ -20,7 +20,7 @@ from pyinfra_cli.exceptions import UnexpectedExternalError
 from pyinfra_cli.inventory import make_inventory
 from pyinfra_cli.util import exec_file
 
-from wingpu.converge.fleet import spare_the_collector
+from wingpu import shortcuts
 from wingpu.errors import HostError, StackError, WingpuError
 from wingpu.text import printable
 
@@ -33,7 +33,8 @@ def load(path: str, limits: Sequence[str] = (), **data: Any) -> State:
     sys.dont_write_bytecode = True
     sys.path.append(".")
     logging.getLogger("pyinfra").setLevel(logging.CRITICAL)
-    spare_the_collector()
+    shortcuts.spare_the_collector()
+    shortcuts.remember_connectors()
     state, config = State(), Config(PARALLEL=PARALLEL)
     state.cwd = str(Path.cwd())
     ctx_state.set(state)

@@ -1,27 +1,16 @@
 """The connectors that pyinfra finds through entry points."""
 
-import functools
-import importlib
-import inspect
 from collections.abc import Iterator
 from typing import Any
 
 from pyinfra.api import Host, State
 from pyinfra.api.exceptions import InventoryError
 
+from wingpu import shortcuts
 from wingpu.remote.connector import PowerShellConnector
 from wingpu.remote.session import Session
 
 Names = Iterator[tuple[str, dict[str, Any], list[str]]]
-
-
-@functools.cache
-def _warm_up() -> None:
-    """Do, while the first PowerShell starts, what the first operation would have to wait for."""
-    importlib.import_module("wingpu.operations")
-    importlib.import_module("rattler")
-    # pyinfra walks the stack for each operation, and the first walk indexes every module.
-    inspect.stack()
 
 
 class _FleetConnector(PowerShellConnector):
@@ -40,12 +29,13 @@ class WinRMConnector(_FleetConnector):
     def make_names_data(name: str | None) -> Names:
         if not name:
             raise InventoryError("@winrm needs a host name, as in @winrm/gpu01")
+        shortcuts.remember_connectors()
         yield name, {}, []
 
     def open_session(self) -> Session:
         from wingpu.remote.logon import open_winrm
 
-        return open_winrm(self.host.name, self.host.data.dict(), _warm_up)
+        return open_winrm(self.host.name, self.host.data.dict(), shortcuts.warm_up)
 
 
 class WinLocalConnector(_FleetConnector):

@@ -1,7 +1,6 @@
 """Mends how pyinfra treats a fleet: one host's failure stops no other, and always sets the exit code."""
 
 import atexit
-import gc
 import signal
 import sys
 import weakref
@@ -13,6 +12,7 @@ from pyinfra.api import Host, State
 from pyinfra.api.exceptions import ConnectError, DeployError, PyinfraError
 from pyinfra.api.state import BaseStateCallback
 
+from wingpu import shortcuts
 from wingpu.converge.journal import journal_of
 from wingpu.converge.stacks import stacks_of
 from wingpu.errors import StackError
@@ -50,7 +50,7 @@ def prepare(state: State) -> None:
     command = click.get_current_context(silent=True)
     if not (pyinfra.is_cli and command and "operations" in command.params):
         return
-    spare_the_collector()
+    shortcuts.spare_the_collector()
     # The command line presets 0%, in order to ask at each failure whether to go on.
     if state.config.FAIL_PERCENT == 0 and command.params.get("fail_percent") is None:
         state.config.FAIL_PERCENT = None
@@ -64,13 +64,6 @@ def prepare(state: State) -> None:
     if any(str(word).endswith(".py") for word in command.params["operations"][:1]):
         check_stacks(state)
         atexit.register(lambda: click.echo(summary(state), err=True, nl=False))
-
-
-def spare_the_collector() -> None:
-    """Searching the imported modules for garbage, as they load and as Python ends, takes a tenth of a short run."""
-    gc.freeze()
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
 
 
 def check_stacks(state: State) -> None:

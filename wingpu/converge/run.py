@@ -1,7 +1,6 @@
 """Turns resources into pyinfra operations. A failure fails its own host and no other."""
 
 import functools
-import inspect
 import traceback
 import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
@@ -14,6 +13,7 @@ from pyinfra.api.arguments_typed import PyinfraOperation
 from pyinfra.api.exceptions import DeployError
 from pyinfra.connectors.util import CommandOutput, OutputLine
 
+from wingpu import shortcuts
 from wingpu.converge import fleet
 from wingpu.converge.changes import Change, Resource, repairable
 from wingpu.converge.journal import HostJournal, journal_of
@@ -44,8 +44,7 @@ def operation(title: str) -> Callable[[Callable[P, Commands]], PyinfraOperation[
         @functools.wraps(inner)
         def named(*arguments: Any, **options: Any) -> Any:
             fleet.check_stacks(context.state)
-            # pyinfra walks the stack, and `inspect` would search every module for the deploy file at each walk.
-            inspect.modulesbyfile.setdefault(context.state.current_deploy_filename or "", "__main__")
+            shortcuts.index_deploy_file(context.state.current_deploy_filename or "")
             return inner(*arguments, **{"name": title, **options})
 
         return cast(PyinfraOperation[P], named)

@@ -2,7 +2,9 @@
 
 import base64
 import contextlib
+import re
 import time
+import uuid
 import warnings
 from collections.abc import Iterator
 from typing import cast
@@ -29,6 +31,7 @@ COMMANDS_PER_SHELL = 1000
 KNOCK_SECONDS = 5
 ACCESS_DENIED = 5
 _STAND_IN = b"the input goes here"
+_VARYING = re.compile("(?<=MessageID>uuid:)[^<]+|" + re.escape(base64.b64encode(_STAND_IN).decode()))
 
 
 class RejectedError(HostError):
@@ -36,20 +39,25 @@ class RejectedError(HostError):
 
 
 class _Protocol(Protocol):
-    """pywinrm's XML writer would scan and escape each input several times, though base64 needs none of that."""
+    """Has pywinrm write the envelope of a command's input once. It would also scan each piece several times."""
 
-    _input = b""
+    _written_for: tuple[str, str, bool] | None = None
+    _parts: list[bytes] | None = None
 
     def send_command_input(self, shell_id: str, command_id: str, stdin_input: str | bytes, end: bool = False) -> None:
-        self._input = stdin_input.encode() if isinstance(stdin_input, str) else stdin_input
-        super().send_command_input(shell_id, command_id, _STAND_IN, end)
+        if self._written_for != (shell_id, command_id, end):
+            self._written_for, self._parts = (shell_id, command_id, end), []
+            super().send_command_input(shell_id, command_id, _STAND_IN, end)
+        assert self._parts and isinstance(stdin_input, bytes)
+        head, middle, tail = self._parts
+        message = b"".join([head, str(uuid.uuid4()).encode(), middle, base64.b64encode(stdin_input), tail])
+        self.send_message(cast(str, message))
 
     def send_message(self, message: str) -> bytes:
-        data, self._input = self._input, b""
-        if not data:
+        if self._parts != []:
             return super().send_message(message)
-        before, after = message.encode().split(base64.b64encode(_STAND_IN))
-        return super().send_message(cast(str, b"".join([before, base64.b64encode(data), after])))
+        self._parts = [part.encode() for part in _VARYING.split(message)]
+        return b""
 
 
 class WinRMChannel:

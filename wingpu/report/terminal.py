@@ -27,8 +27,9 @@ def print_drift(report: Report) -> None:
     for host in shown:
         checks = ", ".join(dict.fromkeys(map(check_of, host.findings)))
         table.add_row(_text(host.name), Text(host.status, _STYLES[host.status]), checks)
-    console.print(table)
-    if len(shown) < len(report.hosts):
+    if shown:
+        console.print(table)
+    if 0 < len(shown) < len(report.hosts):
         console.print(f"and {hosts_text(len(report.hosts) - len(shown))} more")
     for cause in report.causes:
         console.print()

@@ -1,8 +1,8 @@
 # Every stream is the child's own, so that it can neither eat requests nor garble replies.
-function Start-Child([string]$Program, [string]$Arguments, [string]$Directory) {
+function Start-Child([string]$Program, [string]$Arguments, [string]$Directory, [bool]$OwnConsole = $true) {
     $start = [Diagnostics.ProcessStartInfo]::new($Program, $Arguments)
     $start.UseShellExecute = $false
-    $start.CreateNoWindow = $true
+    $start.CreateNoWindow = $OwnConsole
     $start.WorkingDirectory = $Directory
     $start.RedirectStandardInput = $true
     $start.RedirectStandardOutput = $true
@@ -13,9 +13,10 @@ function Start-Child([string]$Program, [string]$Arguments, [string]$Directory) {
     $process
 }
 
-# For short programs. The exit code is $null if the program could not start or did not end.
+# For short programs, which share our hidden console, since a new one takes as long as they do.
+# The exit code is $null if the program could not start or did not end.
 function Invoke-Child([string]$Program, [string]$Arguments, [int]$Seconds = 30) {
-    try { $process = Start-Child $Program $Arguments ([Environment]::SystemDirectory) }
+    try { $process = Start-Child $Program $Arguments ([Environment]::SystemDirectory) $false }
     catch { return @{ exit_code = $null; output = $_.Exception.Message } }
     try {
         $stdout = $process.StandardOutput.ReadToEndAsync()

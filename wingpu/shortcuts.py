@@ -1,0 +1,40 @@
+"""Spares pyinfra and Python some waiting, and some repeated work. No result depends on any of it."""
+
+import atexit
+import functools
+import gc
+import importlib
+import inspect
+
+from pyinfra.api import connectors
+
+# A command adds what it needs only at its end.
+later_imports = ["wingpu.operations", "rattler"]
+
+
+@functools.cache
+def warm_up() -> None:
+    """Do, while the first PowerShell starts, what the run would otherwise wait for afterwards."""
+    for name in later_imports:
+        importlib.import_module(name)
+    # pyinfra walks the stack for each operation, and the first walk indexes every module.
+    inspect.stack()
+
+
+@functools.cache
+def remember_connectors() -> None:
+    """pyinfra reads the metadata of every installed package again for each host of an inventory."""
+    if search := getattr(connectors, "entry_points", None):
+        vars(connectors)["entry_points"] = functools.cache(search)
+
+
+def index_deploy_file(filename: str) -> None:
+    """pyinfra walks the stack for each operation, and `inspect` would search every module for this file each time."""
+    inspect.modulesbyfile.setdefault(filename, "__main__")
+
+
+def spare_the_collector() -> None:
+    """Searching the imported modules for garbage, as they load and as Python ends, takes a tenth of a short run."""
+    gc.freeze()
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
