@@ -13,7 +13,7 @@ function Start-Child([string]$Program, [string]$Arguments, [string]$Directory, [
     $process
 }
 
-# For short programs, which share our hidden console, since a new one takes as long as they do.
+# For short programs, which share our hidden console, and so are spared the start of a new one.
 # The exit code is $null if the program could not start or did not end.
 function Invoke-Child([string]$Program, [string]$Arguments, [int]$Seconds = 30) {
     try { $process = Start-Child $Program $Arguments ([Environment]::SystemDirectory) $false }
