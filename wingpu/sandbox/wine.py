@@ -1,6 +1,8 @@
 """A Wine prefix, and processes started in it the way Windows' remote shell starts them."""
 
+import functools
 import os
+import shutil
 import subprocess
 import threading
 import uuid
@@ -16,6 +18,14 @@ _OVERRIDES = (
 )
 TOOLS = r"C:\sandbox"
 PYTHON = rf"{TOOLS}\conda\python.exe"
+
+
+@functools.cache
+def _fixed_addresses() -> list[str]:
+    """Without Wine's preloader, a random heap can land where Windows needs a page, and that process fails to start."""
+    command = ["setarch", "--addr-no-randomize"]
+    works = shutil.which("setarch") and subprocess.run([*command, "true"], capture_output=True).returncode == 0
+    return command if works else []
 
 
 class Prefix:
@@ -37,6 +47,7 @@ class Prefix:
         """Run one of Wine's own tools. Its services inherit the streams, so none may be a pipe."""
         null = subprocess.DEVNULL
         environment = self._environment() | {"WINEDLLOVERRIDES": _OVERRIDES + overrides}
+        command = (*_fixed_addresses(), *command)
         subprocess.run(command, env=environment, cwd=self.folder, stdin=null, stdout=null, stderr=null, timeout=600)
 
     def boot(self) -> None:
@@ -61,7 +72,7 @@ class Prefix:
         if self.code_page:
             environment["SANDBOX_CODE_PAGE"] = str(self.code_page)
         popen = subprocess.Popen(
-            ["wine", rf"{TOOLS}\launcher.exe"],
+            [*_fixed_addresses(), "wine", rf"{TOOLS}\launcher.exe"],
             env=environment,
             cwd=self.folder / "drive_c",
             stdin=subprocess.PIPE,
