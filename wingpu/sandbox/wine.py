@@ -11,9 +11,10 @@ from pathlib import Path, PureWindowsPath
 from wingpu.sandbox.cache import SandboxError
 from wingpu.text import last_lines
 
-# Python 3.12 crashes in Wine's WMI, and libmamba needs Microsoft's C runtime.
+# Python 3.12 crashes in Wine's WMI, and libmamba needs Microsoft's C runtime. Each stat of a file would ask the
+# mount manager for the disk's serial number, which doubles the time of conda and pip.
 _OVERRIDES = (
-    "mshtml=;winedbg.exe=d;wbemprox=d;winemenubuilder.exe=d;ucrtbase=n,b;"
+    "mshtml=;winedbg.exe=d;wbemprox=d;winemenubuilder.exe=d;mountmgr.sys=d;ucrtbase=n,b;"
     "powershell.exe,schtasks.exe,shutdown.exe=n;rundll32.exe=n,b"
 )
 TOOLS = r"C:\sandbox"

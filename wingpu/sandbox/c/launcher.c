@@ -58,6 +58,10 @@ int wmain(int argc, WCHAR **argv)
         return run(command, 0, fresh_environment(), NULL);
     }
 
+    /* Wine's mount manager is off, so nothing else lists the drive. */
+    if (!GetLogicalDrives())
+        DefineDosDeviceW(DDD_RAW_TARGET_PATH, L"C:", L"\\Device\\HarddiskVolume1");
+
     job = CreateJobObjectW(NULL, NULL);
     limits.BasicLimitInformation.LimitFlags =
         JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | JOB_OBJECT_LIMIT_BREAKAWAY_OK;
