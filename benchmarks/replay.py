@@ -48,7 +48,7 @@ class _Command:
 
     def send(self, data, end):
         *lines, self.unread = (self.unread + data).split(b"\n")
-        for request in (json.loads(line.partition(b"\t")[0]) for line in lines if b"\t" in line):
+        for request in (json.loads(line) for line in lines if line.startswith(b"{")):
             reply = {
                 "id": request["id"],
                 "error": None,

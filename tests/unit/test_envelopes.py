@@ -15,7 +15,7 @@ def sent_by(kind):
     return sent
 
 
-def test_a_reused_envelope_is_what_pywinrm_would_send_with_an_id_of_its_own():
+def test_our_envelope_is_what_pywinrm_would_send_with_an_id_of_its_own():
     ours = sent_by(_Protocol)
     assert [MESSAGE_ID.sub(b"", message) for message in ours] == [MESSAGE_ID.sub(b"", m) for m in sent_by(Protocol)]
     assert len({MESSAGE_ID.search(message)[0] for message in ours}) == 4

@@ -1,9 +1,9 @@
 """Sends requests to the loop in `scripts/loop.ps1`.
 
-The wire is ASCII, a line per message, so no code page can alter it: JSON, a tab, then any bytes in base64.
+The wire is ASCII, so no code page can alter it. A message is JSON, then any bytes in base64: on a line of their own in
+a request, and after a tab in a reply.
 """
 
-import base64
 import itertools
 import json
 import time
@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import pybase64
 from pyinfra import logger
 
 from wingpu.errors import HostError
@@ -138,7 +139,7 @@ class Session:
         self._unread.clear()
         loop = library.standalone("loop") + library.source("loop")
         self._sent.update(library.libraries("loop"))
-        return base64.b64encode(loop.encode()) + b"\r\n"
+        return pybase64.b64encode(loop.encode()) + b"\r\n"
 
     def _encode(self, id_: int, request: Request) -> bytes:
         scripts = [request.script, "lock"] if request.lock else [request.script]
@@ -149,9 +150,10 @@ class Session:
             "script": request.script,
             "arguments": request.arguments,
             "lock": request.lock,
+            "bytes": len(request.payload),
         }
         self._sent.update(needed)
-        return b"".join([json.dumps(header).encode(), b"\t", base64.b64encode(request.payload), b"\r\n"])
+        return b"".join([json.dumps(header).encode(), b"\r\n", pybase64.b64encode(request.payload), b"\r\n"])
 
     def _read_reply(self, id_: int, request: Request) -> Reply:
         deadline = time.monotonic() + request.seconds
@@ -189,6 +191,6 @@ def _decode(line: bytes, id_: int) -> Reply | None:
         fields = json.loads(header)
         if fields["id"] != id_:
             return None
-        return Reply(fields["value"], base64.b64decode(payload), fields["error"])
+        return Reply(fields["value"], pybase64.b64decode(payload), fields["error"])
     except (ValueError, LookupError, TypeError, RecursionError):
         raise LoopError("The host's answer was garbled.") from None

@@ -1,8 +1,6 @@
 """A channel over a WinRM shell."""
 
-import base64
 import contextlib
-import re
 import time
 import uuid
 import warnings
@@ -11,7 +9,9 @@ from typing import cast
 from xml.etree.ElementTree import ParseError
 
 import certifi
+import pybase64
 import requests
+import xmltodict
 from pydantic import SecretStr
 from winrm import exceptions
 from winrm.protocol import Protocol
@@ -30,8 +30,8 @@ IDLE_SECONDS = 60
 COMMANDS_PER_SHELL = 1000
 KNOCK_SECONDS = 5
 ACCESS_DENIED = 5
-_STAND_IN = b"the input goes here"
-_VARYING = re.compile("(?<=MessageID>uuid:)[^<]+|" + re.escape(base64.b64encode(_STAND_IN).decode()))
+_SHELL = "http://schemas.microsoft.com/wbem/wsman/1/windows/shell"
+_NO_ID = str(uuid.UUID(int=0))
 
 
 class RejectedError(HostError):
@@ -39,25 +39,21 @@ class RejectedError(HostError):
 
 
 class _Protocol(Protocol):
-    """Has pywinrm write the envelope of a command's input once. It would also scan each piece several times."""
+    """Writes the envelope of a command's input once. pywinrm would write it, and scan the data, for every piece."""
 
     _written_for: tuple[str, str, bool] | None = None
-    _parts: list[bytes] | None = None
 
     def send_command_input(self, shell_id: str, command_id: str, stdin_input: str | bytes, end: bool = False) -> None:
+        assert isinstance(stdin_input, bytes)
         if self._written_for != (shell_id, command_id, end):
-            self._written_for, self._parts = (shell_id, command_id, end), []
-            super().send_command_input(shell_id, command_id, _STAND_IN, end)
-        assert self._parts and isinstance(stdin_input, bytes)
-        head, middle, tail = self._parts
-        message = b"".join([head, str(uuid.uuid4()).encode(), middle, base64.b64encode(stdin_input), tail])
-        self.send_message(cast(str, message))
+            self._written_for, self._envelope = (shell_id, command_id, end), self._write(shell_id, command_id, end)
+        head, closing, tail = self._envelope.replace(_NO_ID, str(uuid.uuid4()), 1).encode().rpartition(b"</rsp:Stream>")
+        self.send_message(cast(str, b"".join([head, pybase64.b64encode(stdin_input), closing, tail])))
 
-    def send_message(self, message: str) -> bytes:
-        if self._parts != []:
-            return super().send_message(message)
-        self._parts = [part.encode() for part in _VARYING.split(message)]
-        return b""
+    def _write(self, shell_id: str, command_id: str, end: bool) -> str:
+        envelope = self.build_wsman_header(f"{_SHELL}/Send", f"{_SHELL}/cmd", shell_id, _NO_ID)
+        stream = {"@CommandId": command_id, "@Name": "stdin", "@End": str(end).lower(), "@xmlns:rsp": _SHELL}
+        return str(xmltodict.unparse({"env:Envelope": {**envelope, "env:Body": {"rsp:Send": {"rsp:Stream": stream}}}}))
 
 
 class WinRMChannel:

@@ -1,6 +1,5 @@
 """The WS-Management shell protocol of one host: Create, Command, Send, Receive, Signal and Delete."""
 
-import base64
 import collections
 import contextlib
 import queue
@@ -11,6 +10,8 @@ from collections.abc import Callable
 from typing import IO
 from xml.etree import ElementTree
 from xml.sax.saxutils import escape
+
+import pybase64
 
 from wingpu.sandbox.wine import Process, without_noise
 
@@ -103,14 +104,17 @@ class Shells:
 
     def handle(self, request: bytes) -> tuple[int, bytes]:
         """Answer one SOAP message with an HTTP status and a body."""
-        message = ElementTree.fromstring(request)
+        # A Send's data is taken out first, since the XML parser would spend longer on it than all the rest.
+        head, closing, tail = request.rpartition(b"</rsp:Stream>")
+        start = head.rfind(b">") + 1
+        message, data = ElementTree.fromstring(head[:start] + closing + tail), head[start:]
         action = (message.findtext(".//{*}Action") or "").rpartition("/")[2]
         self.counts[action] += 1
         try:
             self.before(action, request)
             if len(request) > self.max_envelope:
                 raise FaultError(TOO_LARGE, "The request is larger than MaxEnvelopeSizekb allows.")
-            status, body = 200, self._act(action, message)
+            status, body = 200, self._act(action, message, data)
             self.after(action, request)
         except FaultError as fault:
             status, body = 500, _fault(fault)
@@ -123,7 +127,7 @@ class Shells:
         for shell_id in list(self.open):
             self._delete(shell_id)
 
-    def _act(self, action: str, message: ElementTree.Element) -> str:
+    def _act(self, action: str, message: ElementTree.Element, data: bytes) -> str:
         if action == "Create":
             shell_id = str(uuid.uuid4()).upper()
             self.open[shell_id] = {}
@@ -146,7 +150,7 @@ class Shells:
         if target is None or command is None:
             raise FaultError(NO_SUCH_SHELL, "The command was not found on the server.")
         if action == "Send":
-            command.send(base64.b64decode(target.text or ""), target.get("End", "").lower() == "true")
+            command.send(pybase64.b64decode(data, validate=True), target.get("End", "").lower() == "true")
             return "<rsp:SendResponse/>"
         if action == "Signal":
             command.end()
@@ -177,7 +181,7 @@ class Shells:
 
 def _received(command_id: str, streams: dict[str, bytes], exit_code: int | None) -> str:
     parts = [
-        f'<rsp:Stream Name="{name}" CommandId="{command_id}">{base64.b64encode(data).decode()}</rsp:Stream>'
+        f'<rsp:Stream Name="{name}" CommandId="{command_id}">{pybase64.b64encode(data).decode()}</rsp:Stream>'
         for name, data in streams.items()
         if data
     ]

@@ -1,19 +1,26 @@
-# Answers one request per line of $Lines. A script sees $Payload, and may set $Reply.Payload.
+# Answers each request in $Lines. A script sees $Payload, and may set $Reply.Payload.
 # Uses: json
 $Output = [Console]::OpenStandardOutput()
 $Scripts = @{}
 # What scripts remember from one request to the next.
 $Once = @{}
+# Both are reused: each new array of over 85 KB brings a full garbage collection nearer.
+$Payload = [byte[]]::new(0)
+$Characters = [char[]]::new(100000)
 
 while ($null -ne ($line = $Lines.ReadLine())) {
-    $tab = $line.IndexOf([char]9)
-    if ($tab -lt 0) { continue }
-    $message = Read-Json $line.Substring(0, $tab)
+    if (-not $line) { continue }
+    $message = Read-Json $line
+    if ($Payload.Length -ne $message.bytes) { $Payload = [byte[]]::new($message.bytes) }
+    for ($at = 0; $at -lt $Payload.Length; $at += $decoded.Length) {
+        $count = [Math]::Min($Characters.Length, 4 * [int][Math]::Ceiling(($Payload.Length - $at) / 3))
+        if ($Lines.ReadBlock($Characters, 0, $count) -ne $count) { exit 1 }
+        $decoded = [Convert]::FromBase64CharArray($Characters, 0, $count)
+        $decoded.CopyTo($Payload, $at)
+    }
     $Reply = @{ Payload = $null }
     $answer = @{ id = $message.id; value = $null; error = $null }
     try {
-        $characters = $line.ToCharArray($tab + 1, $line.Length - $tab - 1)
-        $Payload = [Convert]::FromBase64CharArray($characters, 0, $characters.Length)
         foreach ($source in $message.sources) {
             $Scripts[$source.name] = [ScriptBlock]::Create($source.text)
             if ($source.name.StartsWith('lib/')) { . $Scripts[$source.name] }
