@@ -34,7 +34,6 @@ def load(path: str, limits: Sequence[str] = (), **data: Any) -> State:
     sys.path.append(".")
     logging.getLogger("pyinfra").setLevel(logging.CRITICAL)
     shortcuts.spare_the_collector()
-    shortcuts.remember_connectors()
     state, config = State(), Config(PARALLEL=PARALLEL)
     state.cwd = str(Path.cwd())
     ctx_state.set(state)

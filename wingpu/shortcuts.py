@@ -8,14 +8,11 @@ import inspect
 
 from pyinfra.api import connectors
 
-# A command adds what it needs only at its end.
-later_imports = ["wingpu.operations", "rattler"]
-
 
 @functools.cache
 def warm_up() -> None:
     """Do, while the first PowerShell starts, what the run would otherwise wait for afterwards."""
-    for name in later_imports:
+    for name in ("wingpu.operations", "wingpu.report.terminal", "rattler"):
         importlib.import_module(name)
     # pyinfra walks the stack for each operation, and the first walk indexes every module.
     inspect.stack()

@@ -10,13 +10,13 @@ from pyinfra.api import Host, State
 from pyinfra.api.exceptions import DeployError
 from pyinfra_cli.util import exec_file
 
-from wingpu import shortcuts
 from wingpu.cli import options
 from wingpu.converge.changes import Change
 from wingpu.converge.journal import journal_of
 from wingpu.converge.stacks import stacks_of
 from wingpu.errors import HostError, StackError
 from wingpu.remote import credentials
+from wingpu.report import formats
 from wingpu.report.drift import HostReport, Report
 from wingpu.userfiles import write_text
 
@@ -61,10 +61,7 @@ def drift(
     except (SyntaxError, UnicodeError) as error:
         raise StackError(f"Could not load {deploy}: {error}") from None
 
-    shortcuts.later_imports += ["wingpu.report.formats", "wingpu.report.terminal"]
     results = inventories.visit(state, lambda host: _detect(state, host, deploy))
-    from wingpu.report import formats, terminal
-
     hosts = []
     for name, result in results.items():
         entry = journal.hosts[name]
@@ -76,6 +73,9 @@ def drift(
     if as_json:
         click.echo(formats.as_json(report))
     else:
+        # By now it has been loaded, while the first PowerShell started.
+        from wingpu.report import terminal
+
         terminal.print_drift(report)
     if junit:
         write_text(junit, formats.as_junit(report))
