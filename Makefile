@@ -3,6 +3,8 @@ BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 # `make demo HOSTS=lab` provisions every host.
 HOSTS ?= theano
+# The tests start Python hundreds of times, and each start would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-fast test-lab lint bench
 

@@ -7,6 +7,7 @@ import pytest
 
 # Two workers share the modules, so the longest must start first.
 LONGEST_FIRST = ["theano", "drift", "envs", "installers", "chainer", "cudnn", "verification"]
+CORES = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
 
 # The other modules need the sandbox's stand-ins, which a real host does not have.
 if os.environ.get("WINGPU_TEST_HOST"):
@@ -16,6 +17,14 @@ if os.environ.get("WINGPU_TEST_HOST"):
 def pytest_collection_modifyitems(items):
     order = [f"test_{name}" for name in LONGEST_FIRST]
     items.sort(key=lambda item: [*order, item.path.stem].index(item.path.stem))
+
+
+def pytest_runtest_setup(item):
+    """Each worker keeps to its own cores. Wine's calls to its server cost a third more when they cross cores."""
+    if worker := getattr(item.config, "workerinput", None):
+        share = CORES[int(worker["workerid"].removeprefix("gw")) :: worker["workercount"]]
+        if share:
+            os.sched_setaffinity(0, CORES if item.get_closest_marker("lab") else share)
 
 
 # The sandbox is imported late, since it cannot be on a Windows control machine.
