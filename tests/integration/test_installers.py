@@ -51,6 +51,9 @@ def test_i1_l3_an_installer_that_writes_nothing_fails_with_its_log(pc, no_cuda_8
     assert "Setup found nothing to do." in outcome.error
     assert "NVI2: setup of CUDA 8.0 began" in outcome.error
 
+    pc.write(rf"{TOOLKITS}\v8.0\bin\nvcc.exe", "installed by hand since")
+    assert "wingpu did not install it" in pc.run(lambda: cuda.toolkit("8.0", present=False)).ok().said
+
 
 def test_i3_an_installer_that_never_returns_is_named_and_ended(pc, no_cuda_8, monkeypatch):
     monkeypatch.setattr(installers, "install", functools.partial(installers.install, seconds=3))
@@ -168,6 +171,9 @@ def test_w5_if_idle_waits_for_people_and_jobs_but_not_for_the_desktop(pc):
     assert r"C:\envs\python.exe uses a GPU" in pc.run(lambda: reboot.when_due("if-idle")).ok().said
     assert "would end every GPU job" in pc.run(lambda: driver.installed("581.80")).error
     pc.host.configure("use", job="")
+    pc.faults(gpu="no-job-list")
+    assert "could not list the GPU jobs" in pc.run(lambda: reboot.when_due("if-idle")).error
+    pc.faults(gpu="")
     assert not pc.host.journal("windows", "boot")
 
     pc.run(lambda: reboot.when_due("if-idle")).ok()

@@ -33,6 +33,8 @@ int main(int argc, char **argv)
     if (argc != 3 || strcmp(argv[2], "--format=csv,noheader,nounits"))
         return 2;
     if (!strcmp(argv[1], "--query-compute-apps=pid,process_name")) {
+        if (is_fault("no-job-list"))
+            return 15;
         puts("1204, C:\\Windows\\System32\\dwm.exe\n5310, C:\\Windows\\explorer.exe\n77, [Insufficient Permissions]");
         if (*setting("use", "job"))
             printf("4242, %s\n", setting("use", "job"));
