@@ -53,7 +53,7 @@ class _Protocol(Protocol):
     def _write(self, shell_id: str, command_id: str, end: bool) -> str:
         envelope = self.build_wsman_header(f"{_SHELL}/Send", f"{_SHELL}/cmd", shell_id, _NO_ID)
         stream = {"@CommandId": command_id, "@Name": "stdin", "@End": str(end).lower(), "@xmlns:rsp": _SHELL}
-        return str(xmltodict.unparse({"env:Envelope": {**envelope, "env:Body": {"rsp:Send": {"rsp:Stream": stream}}}}))
+        return xmltodict.unparse({"env:Envelope": {**envelope, "env:Body": {"rsp:Send": {"rsp:Stream": stream}}}})
 
 
 class WinRMChannel:
