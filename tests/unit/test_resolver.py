@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.pc import group
+from wingpu.catalog import rules, search
 from wingpu.catalog.downloads import unusable
 from wingpu.catalog.load import load_catalog
 from wingpu.catalog.plan import Card, Hardware
@@ -147,6 +148,16 @@ def test_keras_and_chainer_bring_what_they_run_on():
         "chainer",
         "cupy-cuda90",
     ]
+
+
+def test_four_frameworks_with_no_versions_are_planned_or_refused_after_judging_few(monkeypatch):
+    judged = []
+    monkeypatch.setattr(search, "judge", lambda *arguments: (judged.append(1), rules.judge(*arguments))[1])
+    (planned,) = plan(env(frameworks=["torch", "onnxruntime", "cupy", "pycuda"]), "GTX 1080 Ti").envs
+    assert [framework.version for framework in planned.frameworks] == ["2.14", "1.26", "14", "2025"]
+    error = refusal(HostError, env(frameworks=["torch", "tensorflow", "onnxruntime", "cupy"]), "GTX 1080 Ti")
+    assert "TensorFlow 2.10 needs CUDA 11.2, not CUDA 11.8, which ONNX Runtime 1.18 needs." in error
+    assert len(judged) < 300
 
 
 def test_a_download_needs_a_hash_a_signer_or_a_waiver():

@@ -5,10 +5,15 @@ import itertools
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from wingpu.catalog.bounds import Bounds, cost
+from wingpu.catalog.candidates import Wish, combinations
+from wingpu.catalog.cards import identify
 from wingpu.catalog.load import load_catalog
 from wingpu.catalog.plan import Card, Hardware
 from wingpu.catalog.resolve import resolve
+from wingpu.catalog.rules import Setting, judge
 from wingpu.errors import HostError, StackError
+from wingpu.stack.models import Cuda, Cudnn
 from wingpu.stack.parse import parse_stack
 
 CATALOG = load_catalog()
@@ -126,3 +131,16 @@ def test_no_plan_breaks_a_rule_and_no_refusal_had_a_solution():
 
     check()
     assert min(outcomes.count("planned"), outcomes.count("refused")) >= 30
+
+
+@settings(max_examples=100)
+@given(cases(), mostly_none(["5.1", "7.6", "9", "10"]), mostly_none(sorted(CATALOG.msvc)))
+def test_the_bound_that_skips_combinations_is_never_above_their_cost(case, cudnn, toolset):
+    frameworks, hardware, asked = case
+    cuda = asked["cuda"] and Cuda(version=asked["cuda"])
+    wish = Wish("e", frameworks, asked["python"], cuda, cudnn and Cudnn(version=cudnn), env="e")
+    cards = tuple(identify(card, CATALOG) for card in hardware.cards)
+    setting = Setting(cards, hardware.windows, hardware.driver, toolset)
+    bounds = Bounds(wish, setting, CATALOG)
+    for picks in combinations(wish, CATALOG):
+        assert bounds.least(picks) <= min(cost(found) for _, found in judge(wish, picks, setting, CATALOG))

@@ -74,7 +74,7 @@ def combinations(wish: Wish, catalog: Catalog) -> list[tuple[Pick, ...]]:
 
 def candidates(wish: Wish, picks: tuple[Pick, ...], catalog: Catalog) -> Iterator[Candidate]:
     for cuda in _toolkits(wish, Candidate(picks, None, None), catalog):
-        for cudnn in _cudnns(wish, picks, cuda, catalog):
+        for cudnn in cudnn_options(wish, picks, cuda, catalog):
             yield Candidate(picks, cuda, cudnn)
 
 
@@ -170,7 +170,7 @@ def _toolkits(wish: Wish, bare: Candidate, catalog: Catalog) -> list[str | None]
     return [*(fitting or [v for v in catalog.cuda if any(versions.within(v, span) for span in spans)] or catalog.cuda)]
 
 
-def _cudnns(wish: Wish, picks: tuple[Pick, ...], cuda: str | None, catalog: Catalog) -> list[CudnnPick | None]:
+def cudnn_options(wish: Wish, picks: tuple[Pick, ...], cuda: str | None, catalog: Catalog) -> list[CudnnPick | None]:
     spans = [pick.build.cudnn for pick in picks if pick.build.cudnn]
     if cuda is None or not (spans or wish.cudnn):
         return [None]

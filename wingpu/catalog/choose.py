@@ -1,11 +1,10 @@
 """Chooses the driver and compiler under which every wish of a stack works best."""
 
 import dataclasses
-import itertools
 from dataclasses import dataclass
 
 from wingpu import versions
-from wingpu.catalog.candidates import Wish, combinations
+from wingpu.catalog.candidates import Wish
 from wingpu.catalog.cards import identify
 from wingpu.catalog.drivers import driver_options, newest_driver
 from wingpu.catalog.models import Catalog
@@ -55,22 +54,32 @@ def decide(stack: Stack, catalog: Catalog, hardware: Hardware | None) -> Decisio
             )
         if hardware.cards and uses_gpu(stack):
             drivers = [*driver_options(stack.driver, base.cards, hardware, catalog)]
-    toolsets: list[str | None] = [None]
-    if stack.msvc or any(p.build.compiler for wish in wishes for picks in combinations(wish, catalog) for p in picks):
-        toolsets = [*toolset_options(stack.msvc, base.windows, catalog)]
 
-    best = None
-    for driver, toolset in itertools.product(drivers, toolsets):
-        if best and best.rank[:2] == (0, 0) and (driver != best.setting.driver or best.rank[2] == 0):
+    decisions = []
+    for driver in drivers:
+        decisions.append(_decide_toolset(dataclasses.replace(base, driver=driver), wishes, stack, catalog, hardware))
+        if decisions[-1].rank[:2] == (0, 0):
             break
-        setting = dataclasses.replace(base, driver=driver, toolset=toolset)
-        decision = _decide_in(setting, wishes, stack, catalog, hardware)
-        best = decision if best is None or decision.rank < best.rank else best
-    assert best
+    best = min(decisions, key=lambda decision: decision.rank)
     if failed := [outcome for outcome in best.outcomes if not outcome.works]:
         text = "\n".join(refusal(outcome, _remedies(outcome, best.setting, stack, catalog)) for outcome in failed)
         raise HostError(text) if hardware else StackError(text)
     return best
+
+
+def _decide_toolset(
+    setting: Setting, wishes: list[Wish], stack: Stack, catalog: Catalog, hardware: Hardware | None
+) -> Decision:
+    """The newest toolset that does as well as having no limit from a compiler, or else the best."""
+    unlimited = _decide_in(setting, wishes, stack, catalog, hardware)
+    if not (stack.msvc or any(outcome.best.compiles for outcome in unlimited.outcomes)):
+        return unlimited
+    decisions = []
+    for toolset in toolset_options(stack.msvc, setting.windows, catalog):
+        decisions.append(_decide_in(dataclasses.replace(setting, toolset=toolset), wishes, stack, catalog, hardware))
+        if decisions[-1].rank <= unlimited.rank:
+            break
+    return min(decisions, key=lambda decision: decision.rank)
 
 
 def _decide_in(

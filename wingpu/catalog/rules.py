@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from wingpu import versions
-from wingpu.catalog.candidates import Candidate, Pick, Wish, cuda_facts
+from wingpu.catalog.candidates import Candidate, Pick, Wish, candidates, cuda_facts
 from wingpu.catalog.cards import KnownCard, runs_code_for
 from wingpu.catalog.models import Catalog, Entry
 from wingpu.versions import Span, show, within
@@ -29,28 +29,34 @@ class Conflict:
     soft: bool = False
 
 
-def conflicts(wish: Wish, candidate: Candidate, setting: Setting, catalog: Catalog) -> list[Conflict]:
-    found = [
-        *_frameworks(wish, candidate),
-        *_toolkit(wish, candidate, setting, catalog),
-        *_cudnn(candidate, setting, catalog),
-    ]
-    for pick in candidate.picks:
-        found += _build(wish, candidate, pick, setting, catalog)
-    if wish.env:
-        found += choose_python(wish, candidate, setting, catalog)[1]
-    return list(dict.fromkeys(found))
+Judged = tuple[Candidate, list[Conflict]]
+
+
+def judge(wish: Wish, picks: tuple[Pick, ...], setting: Setting, catalog: Catalog) -> Iterator[Judged]:
+    """Each candidate with these picks, and all that speaks against it."""
+    bare = Candidate(picks, None, None)
+    of_frameworks = list(against_frameworks(wish, bare))
+    of_python = choose_python(wish, bare, setting, catalog)[1] if wish.env else []
+    for candidate in candidates(wish, picks, catalog):
+        found = [*of_frameworks, *against_toolkit(candidate, setting, catalog)]
+        for pick in picks:
+            found += against_build(wish, candidate, pick, setting, catalog)
+        yield candidate, list(dict.fromkeys([*found, *of_python]))
+
+
+def python_options(wish: Wish, setting: Setting, catalog: Catalog) -> list[str]:
+    """The env's present Python, and then the newest first."""
+    known = sorted(catalog.python, key=versions.numbers, reverse=True)
+    options = [v for v in known if v.startswith(f"{wish.python}.")] or [wish.python] if wish.python else known
+    return sorted(options, key=lambda option: (wish.env, option) not in setting.pythons)
 
 
 def choose_python(wish: Wish, candidate: Candidate, setting: Setting, catalog: Catalog) -> tuple[str, list[Conflict]]:
-    """The env's present Python, or else the newest, with the least against it."""
-    known = sorted(catalog.python, key=versions.numbers, reverse=True)
-    options = [v for v in known if wish.python and v.startswith(f"{wish.python}.")] or [wish.python or "", *known]
-    options = options[:1] if options[0] == wish.python else [option for option in options if option]
-    options.sort(key=lambda option: (wish.env, option) not in setting.pythons)
+    """The first option with the least against it."""
     best: tuple[str, list[Conflict]] | None = None
-    for python in options:
-        against = list(_python(python, known[0], candidate, setting, catalog))
+    for python in python_options(wish, setting, catalog):
+        against = list(against_python(python, setting, catalog))
+        against += [conflict for pick in candidate.picks for conflict in against_python_for(pick, python)]
         if best is None or weight(against) < weight(best[1]):
             best = python, against
         if not against:
@@ -69,18 +75,20 @@ def _broken(entry: Entry, key: str, text: str) -> Conflict:
     return Conflict(text)
 
 
-def _python(python: str, newest: str, candidate: Candidate, setting: Setting, catalog: Catalog) -> Iterator[Conflict]:
+def against_python(python: str, setting: Setting, catalog: Catalog) -> Iterator[Conflict]:
     entry = catalog.python.get(versions.minor(python))
     if entry:
         yield from _windows(f"Python {python}", entry, entry.windows, setting)
-    elif versions.compare(python, newest) > 0:
+    elif versions.compare(python, max(catalog.python, key=versions.numbers)) > 0:
         yield Conflict(f"Python {python} is newer than the catalog knows. Add it to a catalog file.", soft=True)
     else:
         yield Conflict(f"Python {python} is older than any that wingpu supports.")
-    for pick in candidate.picks:
-        if pick.build.python and not within(python, pick.build.python):
-            text = f"{pick} needs Python {show(pick.build.python)}, not Python {python}."
-            yield Conflict(text, soft=True) if pick.is_newer else _broken(pick.build, "python", text)
+
+
+def against_python_for(pick: Pick, python: str) -> Iterator[Conflict]:
+    if pick.build.python and not within(python, pick.build.python):
+        text = f"{pick} needs Python {show(pick.build.python)}, not Python {python}."
+        yield Conflict(text, soft=True) if pick.is_newer else _broken(pick.build, "python", text)
 
 
 def _windows(thing: str, entry: Entry, span: Span, setting: Setting) -> Iterator[Conflict]:
@@ -108,7 +116,7 @@ def _driver(thing: str, floor: str, setting: Setting) -> Iterator[Conflict]:
         yield Conflict(f"{start} Upgrade the driver to {floor} or later.")
 
 
-def _frameworks(wish: Wish, candidate: Candidate) -> Iterator[Conflict]:
+def against_frameworks(wish: Wish, candidate: Candidate) -> Iterator[Conflict]:
     by_name = {pick.name: pick for pick in candidate.picks}
     for pick in candidate.picks:
         if pick.is_newer:
@@ -125,7 +133,9 @@ def _frameworks(wish: Wish, candidate: Candidate) -> Iterator[Conflict]:
                 yield _broken(pick.build, "requires", f"{pick} needs {name} {show(span)}, not {other or 'none'}.")
 
 
-def _build(wish: Wish, candidate: Candidate, pick: Pick, setting: Setting, catalog: Catalog) -> Iterator[Conflict]:
+def against_build(
+    wish: Wish, candidate: Candidate, pick: Pick, setting: Setting, catalog: Catalog
+) -> Iterator[Conflict]:
     build = pick.build
     yield from _windows(str(pick), build, build.windows, setting)
     if build.capability:
@@ -145,7 +155,11 @@ def _build(wish: Wish, candidate: Candidate, pick: Pick, setting: Setting, catal
         yield _broken(build, "cudnn", f"{pick} needs cuDNN {show(build.cudnn)}, not cuDNN {candidate.cudnn.version}.")
 
 
-def _toolkit(wish: Wish, candidate: Candidate, setting: Setting, catalog: Catalog) -> Iterator[Conflict]:
+def against_toolkit(candidate: Candidate, setting: Setting, catalog: Catalog) -> list[Conflict]:
+    return [*_cuda(candidate, setting, catalog), *_cudnn(candidate, setting, catalog)]
+
+
+def _cuda(candidate: Candidate, setting: Setting, catalog: Catalog) -> Iterator[Conflict]:
     if candidate.cuda is None:
         return
     thing, entry = f"CUDA {candidate.cuda}", cuda_facts(candidate.cuda, catalog)

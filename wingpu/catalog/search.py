@@ -1,5 +1,6 @@
 """Picks the best candidate for a wish or, where none works, says why and what would."""
 
+import bisect
 import dataclasses
 import itertools
 from collections.abc import Iterator
@@ -7,14 +8,17 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from wingpu import versions
-from wingpu.catalog.candidates import Candidate, Pick, Wish, candidates, combinations, cuda_facts
+from wingpu.catalog.bounds import REFUSAL, cost, with_bounds
+from wingpu.catalog.candidates import Candidate, Pick, Wish, cuda_facts
 from wingpu.catalog.models import Catalog
 from wingpu.catalog.plan import Hardware
-from wingpu.catalog.rules import Conflict, Setting, choose_python, conflicts, weight
+from wingpu.catalog.rules import Conflict, Judged, Setting, choose_python, judge, weight
 from wingpu.errors import StackError
 from wingpu.stack.models import Installable
 
 T = TypeVar("T", bound=Installable)
+# How many combinations of builds a refusal explains.
+EXPLAINED = 4
 
 
 @dataclass(frozen=True)
@@ -22,8 +26,8 @@ class Outcome:
     wish: Wish
     best: Candidate
     conflicts: list[Conflict]
-    # The best candidate of each combination of builds, best first.
-    others: list[tuple[Candidate, list[Conflict]]]
+    # The best candidate of each combination of builds that was judged, best first.
+    others: list[Judged]
 
     @property
     def works(self) -> bool:
@@ -31,24 +35,28 @@ class Outcome:
 
 
 def search(wish: Wish, setting: Setting, hardware: Hardware | None, catalog: Catalog) -> Outcome:
-    judged: list[tuple[Candidate, list[Conflict]]] = []
-    for _, alike in itertools.groupby(sorted(combinations(wish, catalog), key=_newness, reverse=True), _newness):
-        latest = [pair for picks in alike for pair in _judge(wish, picks, setting, catalog)]
-        judged += latest
-        if any(not found for _, found in latest):
-            break
+    judged = list(_contenders(wish, setting, catalog))
     judged.sort(key=lambda pair: _merit(wish, pair[0], setting, hardware, catalog), reverse=True)
     judged.sort(key=lambda pair: weight(pair[1]))
-    by_builds: dict[tuple[int, ...], tuple[Candidate, list[Conflict]]] = {}
+    by_builds: dict[tuple[int, ...], Judged] = {}
     for candidate, found in judged:
         by_builds.setdefault(tuple(id(pick.build) for pick in candidate.picks), (candidate, found))
     return Outcome(wish, *judged[0], list(by_builds.values()))
 
 
-def _judge(
-    wish: Wish, picks: tuple[Pick, ...], setting: Setting, catalog: Catalog
-) -> list[tuple[Candidate, list[Conflict]]]:
-    return [(candidate, conflicts(wish, candidate, setting, catalog)) for candidate in candidates(wish, picks, catalog)]
+def _contenders(wish: Wish, setting: Setting, catalog: Catalog) -> Iterator[Judged]:
+    """Judges the combinations of equal versions together, the likeliest first, until no other could be better."""
+    newest_first = sorted(with_bounds(wish, setting, catalog), key=lambda pair: _newness(pair[0]), reverse=True)
+    groups = [list(alike) for _, alike in itertools.groupby(newest_first, lambda pair: _newness(pair[0]))]
+    ranks: list[tuple[int, int]] = []
+    for least, age in sorted((min(bound for _, bound in alike), age) for age, alike in enumerate(groups)):
+        needed = 1 if ranks and ranks[0][0] < REFUSAL else EXPLAINED
+        if len(ranks) >= needed and (least, age) > ranks[needed - 1]:
+            return
+        for picks, _ in groups[age]:
+            judged = list(judge(wish, picks, setting, catalog))
+            bisect.insort(ranks, (min(cost(found) for _, found in judged), age))
+            yield from judged
 
 
 def _newness(picks: tuple[Pick, ...]) -> tuple[int, list[tuple[int, ...]]]:
@@ -82,7 +90,7 @@ def _merit(
 
 def refusal(outcome: Outcome, remedies: list[str]) -> str:
     least = weight(outcome.conflicts)[0]
-    alike = [found for _, found in outcome.others if weight(found)[0] <= least + 1][:4]
+    alike = [found for _, found in outcome.others if weight(found)[0] <= least + 1][:EXPLAINED]
     lines = list(dict.fromkeys(conflict.text for found in alike for conflict in found if not conflict.soft))
     remedy = (
         f"Nearest that works: {', or '.join(remedies)}." if remedies else "Nothing near it in the catalog works here."
@@ -122,7 +130,7 @@ def _loosenings(wish: Wish) -> Iterator[tuple[list[str], Wish]]:
 
 def _suggest(wish: Wish, keys: list[str], loose: Wish, setting: Setting, catalog: Catalog) -> str | None:
     try:
-        judged = [pair for picks in combinations(loose, catalog) for pair in _judge(loose, picks, setting, catalog)]
+        hopeful = [picks for picks, least in with_bounds(loose, setting, catalog) if least < REFUSAL]
     except StackError:
         return None
     asked = {
@@ -132,7 +140,7 @@ def _suggest(wish: Wish, keys: list[str], loose: Wish, setting: Setting, catalog
         "cudnn": wish.cudnn and wish.cudnn.version,
     }
     options = []
-    for candidate, found in judged:
+    for candidate, found in (pair for picks in hopeful for pair in judge(loose, picks, setting, catalog)):
         if weight(found)[0] == 0:
             given = {pick.name: pick.version for pick in candidate.picks}
             given["python"] = choose_python(loose, candidate, setting, catalog)[0] if wish.env else ""
