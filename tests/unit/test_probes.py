@@ -2,6 +2,7 @@
 
 import ast
 import json
+import os
 import runpy
 import subprocess
 import sys
@@ -48,6 +49,13 @@ def test_the_real_onnx_runtime_passes_on_the_cpu_and_its_silent_fall_back_fails(
     assert (code, imported["gpu_build"], ran["difference"] < 1e-5) == (0, False, True)
     code, (_, ran) = probe("onnxruntime", "--device", "0")
     assert (code, ran["error"]) == (1, "TrialError: the convolution fell back to the CPU")
+
+
+def test_a_frameworks_words_and_the_findings_keep_their_order_on_one_stream(tmp_path):
+    (tmp_path / "chatty.py").write_text("import os, sys\nos.write(2, b'native, ')\nsys.stderr.write('Using it.')")
+    command = [sys.executable, "-B", HOST / "probe.py", "chatty"]
+    ran = subprocess.run(command, capture_output=True, text=True, env={**os.environ, "PYTHONPATH": str(tmp_path)})
+    assert (ran.stdout, ran.stderr) == ('native, Using it.\n@probe {"stage": "import", "version": ""}\n', "")
 
 
 @pytest.mark.parametrize("path", sorted(HOST.glob("*.py")), ids=lambda path: path.name)

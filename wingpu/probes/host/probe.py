@@ -20,7 +20,8 @@ DLL_FOLDERS = []
 
 
 def report(stage, **details):
-    print("\n@probe " + json.dumps(dict(details, stage=stage), sort_keys=True))
+    sys.stderr.flush()
+    sys.stdout.write("\n@probe " + json.dumps(dict(details, stage=stage), sort_keys=True) + "\n")
     sys.stdout.flush()
 
 
@@ -95,6 +96,8 @@ def main():
     parser.add_argument("--device", default="0", help='the number of a GPU, or "cpu" to test the probe itself')
     parser.add_argument("--benchmark", action="store_true")
     options = parser.parse_args()
+    # Two pipes would reach the job's log in any order, and a framework's words could land inside a finding.
+    os.dup2(sys.stdout.fileno(), sys.stderr.fileno())
     if options.framework == "libraries":
         found = [load_library(name) for name in options.libraries]
         for library in found:

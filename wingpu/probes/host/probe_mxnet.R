@@ -6,7 +6,7 @@ report <- function(stage, ...) {
   values <- vapply(fields, function(value) {
     if (is.character(value)) encodeString(iconv(value, to = "ASCII", sub = "?"), quote = '"') else tolower(format(value))
   }, "")
-  cat("\n@probe {", paste0('"', names(fields), '": ', values, collapse = ", "), "}\n", sep = "")
+  cat(paste0("\n@probe {", paste0('"', names(fields), '": ', values, collapse = ", "), "}\n"))
 }
 
 attempt <- function(stage, work) {
