@@ -82,19 +82,22 @@ def _installers() -> Iterator[tuple[str, Installer, bytes]]:
 
 
 def _conda_packages() -> Path:
-    solves = tomllib.loads((cache.SOURCES / "packages.toml").read_text())["conda"]["solves"]
+    listed = tomllib.loads((cache.SOURCES / "packages.toml").read_text())["conda"]
 
     def download(folder: Path) -> None:
-        for specs in solves:
+        for specs in listed["solves"]:
             cache.say(f"downloading {', '.join(specs)} for Windows")
             for record in condaforge.solve(specs):
-                if not (folder / record.subdir / record.file_name).exists():
+                if (name := record.name.normalized) in listed["emptied"]:
+                    empty = packages.conda_package(name, str(record.version), str(record.build), record.depends, {})
+                    _write(folder / record.subdir, empty)
+                elif not (folder / record.subdir / record.file_name).exists():
                     response = requests.get(record.url, timeout=300)
                     response.raise_for_status()
                     _write(folder / record.subdir, {record.file_name: response.content})
 
     def build(folder: Path) -> None:
-        cache.link_tree(cache.built("conda-forge", [json.dumps(solves)], download), folder / "conda-forge")
+        cache.link_tree(cache.built("conda-forge", [json.dumps(listed)], download), folder / "conda-forge")
         forge = folder / "conda-forge" / "win-64"
         _write(forge, packages.libpython(next(forge.glob("python-3.6.*"))))
         _write(forge, packages.for_python_35(pypi.downloaded("3.5")) | packages.pygpu())
@@ -102,7 +105,7 @@ def _conda_packages() -> Path:
         for channel in folder.iterdir():
             indexes.index_conda(channel)
 
-    return cache.built("channels", [json.dumps(solves), cache.SOURCES / "packages.py"], build)
+    return cache.built("channels", [json.dumps(listed), cache.SOURCES / "packages.py"], build)
 
 
 def _write(folder: Path, files: Mapping[str, bytes]) -> None:
