@@ -12,7 +12,7 @@ from wingpu.converge.run import Commands, converge, given, operation
 from wingpu.converge.target import Target
 from wingpu.facts import Compilers, Files, Windows
 from wingpu.facts.records import Record, is_unfinished, read_record, write_record
-from wingpu.remote.jobs import Program
+from wingpu.remote.jobs import LONGEST_SECONDS, Program
 from wingpu.remote.machine import Machine
 
 _ATL = "VisualCppBuildTools_ATLMFC_SDK"
@@ -62,7 +62,7 @@ class _BuildTools(Resource):
                 Program(path, self._arguments(machine), as_system=True),
                 mark="msvc",
                 is_done=lambda: self.target.compiler(machine) is not None,
-                seconds=4 * 3600,
+                seconds=LONGEST_SECONDS,
             )
         if self.plan.product == "2015":
             earlier = read_record(machine, "msvc-2015", _Items) or _Items()

@@ -17,6 +17,7 @@ from wingpu.remote.logon import open_winrm
 from wingpu.remote.machine import Machine
 from wingpu.sandbox.server import DropConnection
 from wingpu.sandbox.shells import ACCESS_DENIED, FaultError
+from wingpu.sandbox.wine import PYTHON
 
 
 @pytest.fixture(scope="module")
@@ -102,6 +103,23 @@ def test_an_upload_of_several_round_trips_survives_the_loss_of_each_kind_of_repl
 def test_a_command_is_stopped_at_its_timeout(pc):
     with pytest.raises(HostError, match="did not finish in 1 s"):
         pc.machine().run_powershell("Start-Sleep 600", seconds=1)
+
+
+def test_a_job_is_not_awaited_for_ever_and_its_progress_shows_no_cut_line(pc, monkeypatch):
+    for name, seconds in (("POLL", 1), ("PROGRESS", 0), ("OVERDUE", -57)):
+        monkeypatch.setattr(jobs, f"{name}_SECONDS", seconds)
+    code = (
+        "import os, time; print('https://bob:' + 'sesame' * 500 + '@example.org', flush=True)\n"
+        "while not os.path.exists('C:/release'): time.sleep(0.1)"
+    )
+    said = []
+    machine = pc.machine(said.append)
+    with pytest.raises(HostError, match="has not reported"):
+        jobs.run(machine, jobs.Job("Silent", jobs.Program(PYTHON, ["-S", "-c", code]), 63))
+    pc.write(r"C:\release", "")
+    machine.unlock()
+    assert said
+    assert "sesame" not in "".join(said)
 
 
 def test_commands_see_the_registry_as_it_is_now(pc):

@@ -16,8 +16,6 @@ from wingpu.remote import jobs, transfer
 from wingpu.remote.machine import Machine
 from wingpu.text import redact
 
-DOWNLOAD_SECONDS = 4 * 3600
-
 
 def check_source(download: Download, project: Path) -> None:
     if problem := unusable(download):
@@ -94,7 +92,7 @@ def _pull(machine: Machine, download: Download, path: str) -> str:
         "signer": None if download.allow_unverified else download.signer,
     }
     try:
-        job = jobs.Job(f"Fetching {redact(source)}", jobs.Script("fetch", arguments), DOWNLOAD_SECONDS)
+        job = jobs.Job(f"Fetching {redact(source)}", jobs.Script("fetch", arguments), jobs.LONGEST_SECONDS)
         return str(jobs.run(machine, job).value)
     except HostError as error:
         if source.startswith("\\\\") and " Its " not in str(error) and " It " not in str(error):

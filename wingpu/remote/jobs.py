@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 POLL_SECONDS = 10
 PROGRESS_SECONDS = 15
+# No job may run longer. A supervisor that has not reported some time after its deadline never will.
+LONGEST_SECONDS, OVERDUE_SECONDS = 4 * 3600, 900
 _VANISHED = "it ended without a result. The host may have restarted, or a policy may forbid script files."
 
 
@@ -105,7 +107,7 @@ def run(machine: Machine, job: Job) -> Result:
             }
         ),
     )
-    result = wait(machine, job_id, job.title)
+    result = wait(machine, job_id, job.title, job.seconds)
     if result.stuck:
         raise JobError(
             f"{job.title} did not finish in {job.seconds:g} s, so it was ended: {', '.join(result.stuck)}. "
@@ -123,7 +125,7 @@ def run(machine: Machine, job: Job) -> Result:
     return result
 
 
-def wait(machine: Machine, job_id: str, title: str) -> Result:
+def wait(machine: Machine, job_id: str, title: str, seconds: float = LONGEST_SECONDS) -> Result:
     started = told = time.monotonic()
     while True:
         state = machine.change("job_poll", id=job_id, seconds=POLL_SECONDS)
@@ -138,6 +140,11 @@ def wait(machine: Machine, job_id: str, title: str) -> Result:
         )
         if state["finished"]:
             return result
+        if time.monotonic() - started > seconds + OVERDUE_SECONDS:
+            raise HostError(
+                f"{title} is long past its deadline, and has not reported. Look at its log in {result.folder}, "
+                "restart the host, and run again."
+            )
         if time.monotonic() - told >= PROGRESS_SECONDS:
             told = time.monotonic()
             latest = last_lines(result.log, 1)[:100] if result.log.strip() else ""

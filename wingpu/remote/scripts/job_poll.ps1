@@ -16,9 +16,11 @@ $state = @{ finished = -not $running; folder = $folder; log = ''; result = $null
 if ([IO.File]::Exists($folder + '\log')) {
     $stream = Open-ForReading ($folder + '\log')
     try {
-        $bytes = [byte[]]::new([Math]::Min($stream.Length, [long]$(if ($running) { 400 } else { 200000 })))
+        $bytes = [byte[]]::new([Math]::Min($stream.Length, [long]$(if ($running) { 2000 } else { 200000 })))
         $stream.Position = $stream.Length - $bytes.Length
         $state.log = $Utf8.GetString($bytes, 0, $stream.Read($bytes, 0, $bytes.Length))
+        # The rest of a cut line could be a password, with nothing left to show that it is one.
+        if ($stream.Position -gt $bytes.Length) { $state.log = $state.log -replace '^[^\r\n]*' }
     } finally {
         $stream.Dispose()
     }

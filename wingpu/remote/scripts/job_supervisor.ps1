@@ -47,7 +47,8 @@ function Write-JobLog([string]$Text) {
 $Folder = $PSScriptRoot
 $Work = $Folder + '\work'
 # A repeated request may start a second supervisor. Only one can create the log.
-try { $Log = [IO.Stream]::Synchronized([IO.FileStream]::new($Folder + '\log', 'CreateNew', 'Write', 'ReadWrite', 1)) }
+# Unbuffered, it takes both pipes' writes in turn. In .NET Framework, Stream.Synchronized would deadlock on them.
+try { $Log = [IO.FileStream]::new($Folder + '\log', 'CreateNew', 'Write', 'ReadWrite', 1) }
 catch [IO.IOException] { exit }
 $Result = @{ format = 1; exit_code = $null; error = $null; stuck = @(); value = $null }
 try {
