@@ -17,6 +17,11 @@ def redact(text: str) -> str:
     return _CONDA_TOKEN.sub(r"\1***", _URL_QUERY.sub(r"\1?***", text))
 
 
+def shortened(text: str, limit: int) -> str:
+    """The start of `text`. It is redacted first, since a password can no longer be told once its URL is cut."""
+    return redact(text)[:limit]
+
+
 def is_secret(variable: str) -> bool:
     return bool(_SECRET_NAME.search(variable))
 
@@ -34,7 +39,7 @@ def printable(text: str) -> str:
 def last_lines(text: str, count: int = 20) -> str:
     """The end of a log, indented to stand under a message."""
     lines = [line.rstrip() for line in text.splitlines() if line.strip()]
-    return "\n".join(f"  | {line[:400]}" for line in lines[-count:]) or "  | (no output)"
+    return "\n".join(f"  | {shortened(line, 400)}" for line in lines[-count:]) or "  | (no output)"
 
 
 def names_text(names: list[str], limit: int = 8) -> str:

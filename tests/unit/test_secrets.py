@@ -1,9 +1,13 @@
+import subprocess
+import sys
+
 import pytest
 
+from wingpu.converge.changes import text_diff
 from wingpu.errors import StackError
 from wingpu.stack.merge import Layer, merge
 from wingpu.stack.parse import parse_stack
-from wingpu.text import hide_secrets, redact
+from wingpu.text import hide_secrets, last_lines, redact
 
 
 @pytest.mark.parametrize(
@@ -31,3 +35,28 @@ def test_secret_variables_are_hidden_in_a_disagreement_and_in_a_diff():
         merge([Layer(name, 1, parse_stack({"variables": {"HF_TOKEN": f"sesame-{name}"}}, name)) for name in "ab"])
     assert "sesame" not in str(caught.value)
     assert hide_secrets('+ "HF_TOKEN": "sesame",\n+ "A": "1"') == '+ "HF_TOKEN": (hidden)\n+ "A": "1"'
+
+
+def test_a_password_stays_hidden_where_its_url_is_cut_short():
+    url = f"https://bob:sesame{'x' * 600}@example.org/cuda.exe"
+    shown = [last_lines(url), text_diff("", url)]
+    for stack in ({"cuda": url}, {url: 1}, {"envs": {url: {}}}, {"envs": {"e": {"imports": [url]}}}):
+        with pytest.raises(StackError) as caught:
+            parse_stack(stack, "test")
+        shown.append(str(caught.value))
+    assert [("bob:" in text, "***@" in text) for text in shown] == [(False, True)] * 6
+
+
+def test_sixty_hosts_behind_a_slow_keyring_get_one_prompt():
+    code = """
+import pyinfra_cli, getpass, sys, time, types, gevent, keyring
+from wingpu.remote.credentials import find_password
+from wingpu.remote.settings import read_settings
+keyring.get_password = lambda *_: time.sleep(0.01)
+getpass.getpass = lambda prompt: print(prompt) or "typed"
+sys.stdin = types.SimpleNamespace(isatty=lambda: True)
+settings = read_settings("pc", {"winrm_username": "admin"})
+gevent.joinall([gevent.spawn(find_password, settings) for _ in range(60)], raise_error=True)
+"""
+    ran = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env={})
+    assert (ran.stdout, ran.stderr) == ("WinRM password for admin: \n", "")

@@ -9,6 +9,7 @@ from wingpu import versions
 from wingpu.catalog.models import Build, Catalog, Cuda, Cudnn
 from wingpu.errors import StackError
 from wingpu.stack import models as stack
+from wingpu.text import shortened
 
 MAX_COMBINATIONS = 20_000
 
@@ -130,7 +131,7 @@ def _picks(name: str, version: str | None, wish: Wish, catalog: Catalog) -> list
         near = difflib.get_close_matches(name, names, n=1)
         hint = f'Did you mean "{near[0]}"?' if near else f"It knows {', '.join(sorted(names))}."
         raise StackError(
-            f'{wish.subject}: the catalog has no Python framework "{name[:60]}". {hint} '
+            f'{wish.subject}: the catalog has no Python framework "{shortened(name, 60)}". {hint} '
             'Other packages go under "pip" or "packages".'
         )
     builds = list(framework.build.values())

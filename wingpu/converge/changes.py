@@ -5,6 +5,7 @@ import difflib
 from dataclasses import dataclass
 
 from wingpu.remote.machine import Machine
+from wingpu.text import shortened
 
 MAX_DIFF_LINES = 200
 
@@ -45,4 +46,4 @@ def repairable(changes: list[Change]) -> list[Change]:
 def text_diff(actual: str, expected: str) -> str:
     lines = list(difflib.unified_diff(actual.splitlines(), expected.splitlines(), "actual", "expected", lineterm=""))
     more = [f"... and {len(lines) - MAX_DIFF_LINES} more lines"] if len(lines) > MAX_DIFF_LINES else []
-    return "\n".join([*(line[:500] for line in lines[:MAX_DIFF_LINES]), *more])
+    return "\n".join([*(shortened(line, 500) for line in lines[:MAX_DIFF_LINES]), *more])

@@ -4,6 +4,7 @@ import functools
 import getpass
 import os
 import sys
+import threading
 
 from pydantic import SecretStr
 
@@ -13,6 +14,8 @@ from wingpu.remote.settings import Settings
 VARIABLE = "WINGPU_PASSWORD"
 KEYRING_SERVICE = "wingpu"
 _may_prompt = True
+# While one host waits for the keyring, the others would each go on to a prompt of their own.
+_asking = threading.Lock()
 
 
 def forbid_prompts() -> None:
@@ -32,7 +35,8 @@ def find_password(settings: Settings) -> SecretStr | None:
                 f"winrm_password_file names {settings.password_file}, which cannot be read as text. "
                 "Put the password in that file, or remove the setting."
             ) from None
-    password = os.environ.get(VARIABLE) or _stored_or_typed(settings.username or "")
+    with _asking:
+        password = os.environ.get(VARIABLE) or _stored_or_typed(settings.username or "")
     if not password:
         raise HostError(
             f'There is no password for "{settings.username}". Set the variable {VARIABLE}, '

@@ -19,6 +19,7 @@ from winrm.protocol import Protocol
 from wingpu.errors import HostError
 from wingpu.remote.channel import ConnectionLostError, Output
 from wingpu.remote.settings import Settings
+from wingpu.text import shortened
 
 # Base64 and the SOAP wrapping grow these to just under the envelopes of 500 KB and, on Windows 7, 150 KB.
 LARGE_SEND_BYTES, SMALL_SEND_BYTES = 376_000, 108_000
@@ -202,4 +203,4 @@ def explain(error: Exception, settings: Settings) -> HostError:
         return ConnectionLostError(f"{address} dropped the connection. Check winrm_port and winrm_ssl.")
     if isinstance(error, ParseError):
         return ConnectionLostError(f"What answers at {address} is not WinRM. Check winrm_port.")
-    return ConnectionLostError(f"WinRM failed at {address}: {type(error).__name__}: {text[:300]}")
+    return ConnectionLostError(f"WinRM failed at {address}: {type(error).__name__}: {shortened(text, 300)}")

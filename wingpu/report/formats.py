@@ -46,7 +46,7 @@ def as_junit(report: Report) -> str:
         case = ElementTree.SubElement(suite, "testcase", classname="drift", name=printable(host.name))
         if host.findings:
             failure = ElementTree.SubElement(
-                case, "failure", message=printable("; ".join(map(str, host.findings))[:500])
+                case, "failure", message=printable("; ".join(map(str, host.findings)))[:500]
             )
             parts = [
                 (str(f), f"  expected: {f.expected}", f"  actual: {f.actual}", f.remedy, f.diff) for f in host.findings

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from wingpu.stack import values
 from wingpu.stack.values import Line, OneOrMore, Sha256, Source, Tidy, Url, Version, Word
+from wingpu.text import shortened
 
 Level = Literal["driver", "libraries", "import", "gpu"]
 MAX_FILE_BYTES = 4 * 2**20
@@ -40,7 +41,7 @@ class Table(BaseModel):
             if name not in names:
                 near = difflib.get_close_matches(name, names, n=1)
                 hint = f'Did you mean "{near[0]}"?' if near else f"The keys here are: {', '.join(names)}."
-                raise ValueError(f'"{str(key)[:60]}" is not a key here. {hint}')
+                raise ValueError(f'"{shortened(str(key), 60)}" is not a key here. {hint}')
             if names[name] in table:
                 raise ValueError(f'"{key}" is given twice, in different spellings. Keep one.')
             table[names[name]] = os.fspath(value) if isinstance(value, os.PathLike) else value

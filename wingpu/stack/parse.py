@@ -6,6 +6,7 @@ from pydantic import ValidationError
 
 from wingpu.errors import StackError
 from wingpu.stack.models import Stack
+from wingpu.text import shortened
 
 MAX_DEPTH = 32
 MAX_VALUES = 200_000
@@ -39,7 +40,7 @@ def describe(error: ValidationError, root: str) -> str:
 
 
 def place(keys: Iterable[object]) -> str:
-    return "".join(f"[{key}]" if isinstance(key, int) else f'["{str(key)[:80]}"]' for key in keys)
+    return "".join(f"[{key}]" if isinstance(key, int) else f'["{shortened(str(key), 80)}"]' for key in keys)
 
 
 def _check_size(data: object, origin: str) -> None:

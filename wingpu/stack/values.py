@@ -10,7 +10,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import AfterValidator, BeforeValidator
 
 from wingpu import versions
-from wingpu.text import redact
+from wingpu.text import shortened
 
 _ESCAPES = {"\a": "a", "\b": "b", "\t": "t", "\n": "n", "\v": "v", "\f": "f", "\r": "r", "\0": "0"}
 _DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
@@ -27,7 +27,7 @@ def one_line(text: str) -> str:
     if found := re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", text):
         letter = _ESCAPES.get(found[0], f"{ord(found[0]):o}")
         raise ValueError(
-            f"{redact(text)[:200]!r} holds a control character: Python read \\{letter} as an escape. "
+            f"{shortened(text, 200)!r} holds a control character: Python read \\{letter} as an escape. "
             'Write r"..." in front of the quotes, or use forward slashes.'
         )
     return text
@@ -38,7 +38,7 @@ def version(value: Any) -> str:
         raise ValueError('Write a version in quotes, such as "9.0".')
     text: str = tidy(str(value)).removeprefix("==").removeprefix("v").strip()
     if not re.fullmatch(r"\d{1,9}(\.\d{1,9}){0,4}((a|b|rc|\.post|-)\d{1,9})?", text, re.ASCII):
-        raise ValueError(f'{str(value)[:60]!r} is not a version. Write one such as "9.0" or "1.1.0".')
+        raise ValueError(f'{shortened(str(value), 60)!r} is not a version. Write one such as "9.0" or "1.1.0".')
     return text
 
 
@@ -79,7 +79,7 @@ def windows_path(text: str) -> str:
         if re.search(r'[<>:"|?*]|[. ]$', part) or _DEVICE.fullmatch(part):
             raise ValueError(f"{text!r} has the part {part!r}, which Windows does not allow or which leads outside.")
     if not parts or len(path) > 240:
-        raise ValueError(f"{text[:80]!r} must name something on the drive, in at most 240 characters.")
+        raise ValueError(f"{shortened(text, 80)!r} must name something on the drive, in at most 240 characters.")
     return "\\".join([path[:2].rstrip("\\").upper(), *parts])
 
 
@@ -95,7 +95,7 @@ def conda_root(text: str) -> str:
 def env_name(text: str) -> str:
     name = unicodedata.normalize("NFKC", text).strip()
     if not re.fullmatch(r"\w([\w.+-]{0,62}\w)?", name, re.ASCII) or _DEVICE.fullmatch(name):
-        raise ValueError(f"{text[:80]!r} cannot name an env. Use up to 64 ASCII letters, digits and ._+-")
+        raise ValueError(f"{shortened(text, 80)!r} cannot name an env. Use up to 64 ASCII letters, digits and ._+-")
     if name.lower() in ("base", "root"):
         raise ValueError(f'"{name}" is the env of conda itself, which wingpu leaves alone. Choose another name.')
     return name
@@ -104,7 +104,7 @@ def env_name(text: str) -> str:
 def variable_name(text: str) -> str:
     name = one_line(text).strip()
     if not name or "=" in name or len(name) > 255:
-        raise ValueError(f'{text[:80]!r} cannot name a variable. Use 1 to 255 characters, without "=".')
+        raise ValueError(f'{shortened(text, 80)!r} cannot name a variable. Use 1 to 255 characters, without "=".')
     return name
 
 
@@ -132,7 +132,7 @@ def conda_spec(text: str) -> str:
     channel_name, colons, rest = text.strip().rpartition("::")
     spec: str = (channel_name if "/" in channel_name else tidy(channel_name)) + colons + tidy(rest)
     if not _CONDA_SPEC.fullmatch(spec) or re.search(r"=[<>]|[=<>,|]$|===", spec):
-        raise ValueError(f'{redact(text)[:80]!r} is not a conda package. Write one such as "numpy=1.26".')
+        raise ValueError(f'{shortened(text, 80)!r} is not a conda package. Write one such as "numpy=1.26".')
     if conda_name(spec) == "python":
         raise ValueError('Give the version of Python in the env\'s "python" key.')
     return spec
@@ -148,7 +148,7 @@ def pip_requirement(text: str) -> str:
         requirement = Requirement(unicodedata.normalize("NFKC", one_line(text)).strip())
     except InvalidRequirement:
         raise ValueError(
-            f'{redact(text)[:80]!r} is not a pip requirement. Write one such as "numpy<2" or "name @ https://...".'
+            f'{shortened(text, 80)!r} is not a pip requirement. Write one such as "numpy<2" or "name @ https://...".'
         ) from None
     return str(requirement)
 
@@ -156,14 +156,14 @@ def pip_requirement(text: str) -> str:
 def word(text: str) -> str:
     """A name that goes on an installer's command line."""
     if not re.fullmatch(r"\w[\w.-]{0,199}", text.strip(), re.ASCII):
-        raise ValueError(f"{text[:80]!r} is not a name. Use ASCII letters, digits and ._-")
+        raise ValueError(f"{shortened(text, 80)!r} is not a name. Use ASCII letters, digits and ._-")
     return text.strip()
 
 
 def channel(text: str) -> str:
     name = source(text).rstrip("/")
     if not re.fullmatch(r"\w[\w./-]*|(https?|file)://[^\s,]+", name):
-        raise ValueError(f'{redact(text)[:80]!r} is not a channel. Write a name such as "conda-forge", or a URL.')
+        raise ValueError(f'{shortened(text, 80)!r} is not a channel. Write a name such as "conda-forge", or a URL.')
     return name if "://" in name else name.lower()
 
 
