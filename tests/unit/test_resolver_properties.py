@@ -2,7 +2,7 @@
 
 import itertools
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from wingpu.catalog.bounds import Bounds, cost
@@ -135,6 +135,15 @@ def test_no_plan_breaks_a_rule_and_no_refusal_had_a_solution():
 
 @settings(max_examples=100)
 @given(cases(), mostly_none(["5.1", "7.6", "9", "10"]), mostly_none(sorted(CATALOG.msvc)))
+@example(
+    (
+        {"tensorflow": "2.3", "onnxruntime": "1.18"},
+        Hardware((Card("GTX 660"),) * 2, "474.11"),
+        {"python": None, "cuda": None},
+    ),
+    None,
+    None,
+)
 def test_the_bound_that_skips_combinations_is_never_above_their_cost(case, cudnn, toolset):
     frameworks, hardware, asked = case
     cuda = asked["cuda"] and Cuda(version=asked["cuda"])

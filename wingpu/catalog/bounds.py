@@ -20,7 +20,7 @@ Row = list[int]
 
 
 def cost(found: Iterable[Conflict]) -> int:
-    return sum(1 if conflict.soft else REFUSAL for conflict in found)
+    return sum(1 if conflict.soft else REFUSAL for conflict in set(found))
 
 
 def with_bounds(wish: Wish, setting: Setting, catalog: Catalog) -> list[tuple[tuple[Pick, ...], int]]:
