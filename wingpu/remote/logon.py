@@ -31,7 +31,7 @@ class _Gate:
             if not self._is_proven and self._rejections >= MAX_REJECTIONS:
                 raise HostError(
                     f"Not tried: {MAX_REJECTIONS} hosts in a row rejected this password, and more could lock "
-                    "the account. Correct it, or leave those hosts out with --exclude."
+                    "the account. Correct it, or choose other hosts with --limit."
                 )
             self._trying += 1
         try:

@@ -82,7 +82,11 @@ function Receive-WithRetries([uri]$Address, [string]$Partial) {
 function Find-Fault([string]$Path) {
     foreach ($algorithm in 'sha256', 'md5') {
         if (-not $Request.$algorithm) { continue }
-        $hash = Get-PathHash $Path $algorithm
+        try { $hash = Get-PathHash $Path $algorithm }
+        catch [InvalidOperationException] {
+            if ($Request.signer) { continue }
+            return 'The FIPS policy of this host forbids checking its MD5. Give its "sha256".'
+        }
         if ($hash -eq $Request.$algorithm) { return }
         return ('Its ' + $algorithm + ' is ' + $hash + ', not ' + $Request.$algorithm + '. Check the source, or correct the hash.')
     }

@@ -5,7 +5,7 @@ function Open-ForReading([string]$Path) {
 }
 
 function Get-StreamHash($Stream, [string]$Algorithm = 'sha256') {
-    # These providers also work where the FIPS policy forbids the managed ones.
+    # The FIPS policy allows this provider of SHA-256, and none of MD5.
     if ($Algorithm -eq 'md5') { $hasher = [Security.Cryptography.MD5CryptoServiceProvider]::new() }
     else { $hasher = [Security.Cryptography.SHA256CryptoServiceProvider]::new() }
     try { [BitConverter]::ToString($hasher.ComputeHash($Stream)).Replace('-', '').ToLowerInvariant() }
