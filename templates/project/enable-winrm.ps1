@@ -7,7 +7,7 @@ Starts WinRM with encrypted messages only, and lets the control machine through 
 It works in a workgroup or a domain, and on Home editions. Running it again is harmless.
 
 .PARAMETER From
-The addresses that may connect, such as 192.0.2.10 or 192.0.2.0/24.
+The addresses that may connect, such as 192.0.2.10,192.0.2.11 or 192.0.2.0/24.
 
 .PARAMETER Https
 Also listen on 5986, with the certificate of -Thumbprint or, on Windows 10 and later, a new self-signed one.
@@ -17,7 +17,7 @@ List the steps, and change nothing.
 #>
 #Requires -Version 5.1
 param(
-    [ValidatePattern('^(LocalSubnet|[0-9A-Fa-f.:/-]+)$')][string[]]$From = 'LocalSubnet',
+    [ValidatePattern('^(LocalSubnet|[0-9A-Fa-f.:/,-]+)$')][string[]]$From = 'LocalSubnet',
     [switch]$Https,
     [ValidatePattern('^[0-9A-Fa-f]{40}$')][string]$Thumbprint,
     [switch]$ShowOnly
