@@ -13,8 +13,10 @@ unpack("system32", r"C:\Windows\System32")
 # Wine builds these two wrongly for a new logon.
 set_values(ENVIRONMENT, {"ProgramData": r"C:\ProgramData", "ALLUSERSPROFILE": r"C:\ProgramData"})
 set_values(ENVIRONMENT, {"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off"})
-# These two slow the start of PowerShell 7 under Wine, and Windows PowerShell has neither.
-set_values(ENVIRONMENT, {"DOTNET_EnableWriteXorExecute": "0", "DOTNET_TieredPGO": "0"})
+# These slow the start of PowerShell 7 under Wine, and Windows PowerShell has none of them. With no limit on its heap,
+# it would reserve 256 GB, and Wine writes a byte for each page.
+set_values(ENVIRONMENT, {f"DOTNET_{name}": "0" for name in ("EnableWriteXorExecute", "TieredPGO", "EnableDiagnostics")})
+set_values(ENVIRONMENT, {"DOTNET_GCHeapHardLimit": hex(2**30)})
 
 set_values(rf"{CURRENT_VERSION}\ProfileList", {"Default": r"%SystemDrive%\Users\Default"}, winreg.REG_EXPAND_SZ)
 os.makedirs(r"C:\Users\Default", exist_ok=True)
