@@ -9,6 +9,7 @@ from benchmarks.measure import once
 
 
 def phases(pc, command, prepare=lambda: None, runs=3):
+    """Median seconds until PowerShell is asked for, until its first answer, and until the end."""
     spans = []
     for _ in range(runs):
         prepare()
@@ -19,7 +20,10 @@ def phases(pc, command, prepare=lambda: None, runs=3):
         marks = [started, first["Command"], first["Receive"], time.perf_counter()]
         spans.append([marks[index + 1] - marks[index] for index in range(3)])
     pc.host.shells.after = lambda *_: None
-    python, powershell, work = (statistics.median(column) for column in zip(*spans, strict=True))
+    return [statistics.median(column) for column in zip(*spans, strict=True)]
+
+
+def describe(python, powershell, work):
     return f"{python:.1f} s to start Python and plan, {powershell:.1f} s to start PowerShell, {work:.1f} s of work"
 
 

@@ -4,6 +4,7 @@ import compileall
 import os
 import shutil
 import socket
+import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -72,25 +73,29 @@ def converged(pc):
         row("… against the floor", f"{seconds / floor:.2f}× of {floor:.1f} s", "1.5×", seconds <= 1.5 * floor)
         processes, messages = used["Command"], used.total()
         row("… PowerShells; WinRM messages", f"{processes}; {messages}", "1; 30", processes == 1 and messages <= 30)
-        profile(profiles.phases(pc, command))
+        profile(profiles.describe(*profiles.phases(pc, command)))
 
 
 def burdened(pc):
-    def extra(name, baseline):
-        seconds = median(DRIFT, pc.project.folder)
-        row(f"Drift check with {name}", f"{seconds - baseline:+.1f} s", "+2 s", seconds - baseline <= 2)
-        return seconds
+    def extra(name, seconds):
+        row(f"Drift check with {name}", f"{seconds:+.1f} s", "+2 s", seconds <= 2)
+
+    def with_latency(seconds):
+        pc.server.latency = seconds
+        return once(DRIFT, pc.project.folder).seconds
+
+    # A host's contents do not bear on the two starts, whose scatter would hide the difference.
+    def reading():
+        return profiles.phases(pc, DRIFT, runs=5)[2]
 
     converge(pc)
-    baseline = median(DRIFT, pc.project.folder)
-    pc.server.latency = 0.05
-    extra("50 ms of added latency", baseline)
-    pc.server.latency = 0
+    extra("50 ms of added latency", statistics.median(with_latency(0.05) - with_latency(0) for _ in range(5)))
+    baseline = reading()
 
     shutil.copy(next(pypi.download("3.6", ["cupy-cuda90==8.6.0"]).glob("*.whl")), pc.path(r"C:\cupy.whl"))
     real = {"version": "7.6.5", "source": "file:///C:/cupy.whl", "allow_unverified": True}
     converge(pc, {**THEANO, "envs": {"keras": {**THEANO["envs"]["keras"], "cudnn": real}}})
-    extra("a real 335 MB cuDNN", baseline)
+    extra("a real 335 MB cuDNN", reading() - baseline)
 
     keys = r"SOFTWARE\Microsoft\Windows NT\CurrentVersion\ProfileList\S-1-5-21-1-1-1-"
     for number in range(300):
@@ -105,7 +110,7 @@ def burdened(pc):
     )
     try:
         converge(pc)
-        extra("300 packages and 200 profiles", baseline)
+        extra("300 packages and 200 profiles", reading() - baseline)
     finally:
         pc.python(each + f"DeleteKey(winreg.HKEY_LOCAL_MACHINE, {keys!r} + str(n))")
         for path in pc.path(rf"{ENVS}\keras\Lib\site-packages").glob("package*-1.0.dist-info"):
@@ -138,7 +143,7 @@ def settings(pc):
         "10×",
         ansible >= 10 * seconds,
     )
-    profile(profiles.phases(pc, DEPLOY, make_bare))
+    profile(profiles.describe(*profiles.phases(pc, DEPLOY, make_bare)))
 
 
 def push(pc):
