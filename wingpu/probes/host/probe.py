@@ -97,7 +97,8 @@ def main():
     parser.add_argument("--benchmark", action="store_true")
     options = parser.parse_args()
     # Two pipes would reach the job's log in any order, and a framework's words could land inside a finding.
-    os.dup2(sys.stdout.fileno(), sys.stderr.fileno())
+    if not sys.stderr.isatty():
+        os.dup2(sys.stdout.fileno(), sys.stderr.fileno())
     if options.framework == "libraries":
         found = [load_library(name) for name in options.libraries]
         for library in found:
