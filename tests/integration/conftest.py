@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-# Two workers share the modules, so the longest must start first.
-LONGEST_FIRST = ["theano", "drift", "envs", "installers", "chainer", "cudnn", "verification"]
+# Two workers share the modules, so the longest must start first. One runs the unit tests while the other fills the
+# sandbox's cache.
+ORDER = ["theano", "unit", "drift", "envs", "installers", "verification", "cudnn", "chainer", "any_host", "connector"]
 CORES = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
 
 # The other modules need the sandbox's stand-ins, which a real host does not have.
@@ -15,8 +16,11 @@ if os.environ.get("WINGPU_TEST_HOST"):
 
 
 def pytest_collection_modifyitems(items):
-    order = [f"test_{name}" for name in LONGEST_FIRST]
-    items.sort(key=lambda item: [*order, item.path.stem].index(item.path.stem))
+    def place(item):
+        name = "unit" if item.path.parent.name == "unit" else item.path.stem.removeprefix("test_")
+        return [*ORDER, name].index(name)
+
+    items.sort(key=place)
 
 
 def pytest_runtest_setup(item):
