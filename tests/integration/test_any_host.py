@@ -90,10 +90,11 @@ def test_commands_jobs_and_files(target, mode):
 
 def test_a_job_that_writes_to_both_streams_at_once_loses_nothing(target):
     machine = Machine("pc", open_winrm("pc", target.data), print)
-    both = jobs.Program("cmd.exe", ["/c", "for /l %i in (1,1,2000) do @(echo A& echo B>&2)"])
+    script = "foreach ($n in 1..2000) { [Console]::Out.Write('~'); [Console]::Error.Write('^') }"
+    both = jobs.Program("powershell.exe", ["-NoProfile", "-NonInteractive", "-Command", script])
     log = jobs.run(machine, jobs.Job("Both", both, 120)).log
     machine.close()
-    assert (log.count("A"), log.count("B")) == (2000, 2000)
+    assert (log.count("~"), log.count("^")) == (2000, 2000)
 
 
 def test_variables_and_files_with_dry_diff_and_json(target, mode, tmp_path):
