@@ -153,7 +153,7 @@ def test_path_and_profiles_drift_and_are_repaired(target, tmp_path):
 def test_conda_and_an_env(target, tmp_path):
     project = target.project(tmp_path, {"envs": {"test": {"python": "3.10", "pip": ["six"]}}})
     project.deploy().ok()
-    python = r'& "$env:ProgramData\miniforge3\envs\test\python.exe"'
+    python = r"& ([Environment]::GetFolderPath('CommonApplicationData') + '\miniforge3\envs\test\python.exe')"
     assert target.read(f"{python} -c 'import six; print(six.PY3)'") == "True"
     assert "pc: no changes" in project.deploy().ok().text
     assert project.wingpu("survey", "--json").ok().json["hosts"][0]["envs"]
