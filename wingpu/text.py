@@ -9,6 +9,8 @@ _BARE_CREDENTIALS = re.compile(r"(?<![^\s='\"+-])[\w.%-]+:[^\s/\\@]+@(?=[\w.-]+:
 _SECRET_NAME = re.compile("TOKEN|SECRET|PASSW|CREDENTIAL|KEY$", re.IGNORECASE)
 _URL_QUERY = re.compile(r"(https?://[^\s?]+)\?[^\s'\"]+")
 _CONDA_TOKEN = re.compile(r"(https?://[^/\s]+/t/)[^/\s]+")
+# How far past a cut a URL is looked for. Redacting takes long on a very long line.
+MAX_URL = 4096
 
 
 def redact(text: str) -> str:
@@ -19,7 +21,7 @@ def redact(text: str) -> str:
 
 def shortened(text: str, limit: int) -> str:
     """The start of `text`. It is redacted first, since a password can no longer be told once its URL is cut."""
-    return redact(text)[:limit]
+    return redact(text[: limit + MAX_URL])[:limit]
 
 
 def is_secret(variable: str) -> bool:
