@@ -39,5 +39,5 @@ bench: .venv/ready
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { echo "wingpu needs Python 3.11 or later. Name one: make PYTHON=python3.12"; exit 1; }
 	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || scripts/system-packages venv
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --requirement requirements-dev.txt --editable .
+	$(BIN)/pip install --quiet --requirement requirements-dev.txt --editable .
 	@touch $@

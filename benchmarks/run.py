@@ -1,5 +1,6 @@
 """Measures wingpu beside Ansible on one sandbox host, and prints a table: python -m benchmarks.run [ROW ...]"""
 
+import compileall
 import os
 import shutil
 import socket
@@ -228,6 +229,9 @@ def commands(pc):
 def main():
     rows = {work.__name__: work for work in (converged, burdened, settings, push, fleet, commands)}
     chosen = [rows[name] for name in sys.argv[1:] or rows]
+    # pip compiles what it installs, Ansible included, but not an editable install; and pyinfra writes no bytecode.
+    for package in ("wingpu", "operations"):
+        compileall.compile_dir(REPOSITORY / package, quiet=1)
     mirror = Mirror(mirror_folder())
     with tempfile.TemporaryDirectory() as scratch:
         # The host's disk is kept, so that only the first run has to provision it.
