@@ -20,7 +20,9 @@ Row = list[int]
 
 
 def cost(found: Iterable[Conflict]) -> int:
-    return sum(1 if conflict.soft else REFUSAL for conflict in set(found))
+    """The weight as one number, which can be summed. Twin cards give a conflict twice, and it counts once."""
+    refusals, warnings = rules.weight(set(found))
+    return refusals * REFUSAL + warnings
 
 
 def with_bounds(wish: Wish, setting: Setting, catalog: Catalog) -> list[tuple[tuple[Pick, ...], int]]:

@@ -1,6 +1,6 @@
 """The rules of the catalog: everything that speaks against a candidate on a given machine."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from wingpu import versions
@@ -46,8 +46,9 @@ def judge(wish: Wish, picks: tuple[Pick, ...], setting: Setting, catalog: Catalo
 
 def python_options(wish: Wish, setting: Setting, catalog: Catalog) -> list[str]:
     """The env's present Python, and then the newest first."""
-    known = sorted(catalog.python, key=versions.numbers, reverse=True)
-    options = [v for v in known if v.startswith(f"{wish.python}.")] or [wish.python] if wish.python else known
+    options = sorted(catalog.python, key=versions.numbers, reverse=True)
+    if wish.python:
+        options = [v for v in options if v.startswith(f"{wish.python}.")] or [wish.python]
     return sorted(options, key=lambda option: (wish.env, option) not in setting.pythons)
 
 
@@ -65,7 +66,7 @@ def choose_python(wish: Wish, candidate: Candidate, setting: Setting, catalog: C
     return best
 
 
-def weight(found: list[Conflict]) -> tuple[int, int]:
+def weight(found: Collection[Conflict]) -> tuple[int, int]:
     return sum(not conflict.soft for conflict in found), sum(conflict.soft for conflict in found)
 
 

@@ -10,7 +10,7 @@ import jinja2
 
 from wingpu.converge.changes import Change
 from wingpu.report.drift import CHECKS, Report, check_of, hosts_text
-from wingpu.text import printable, redacted
+from wingpu.text import printable, redacted, shortened
 
 
 def as_json(report: Report) -> str:
@@ -46,7 +46,7 @@ def as_junit(report: Report) -> str:
         case = ElementTree.SubElement(suite, "testcase", classname="drift", name=printable(host.name))
         if host.findings:
             failure = ElementTree.SubElement(
-                case, "failure", message=printable("; ".join(map(str, host.findings)))[:500]
+                case, "failure", message=printable(shortened("; ".join(map(str, host.findings)), 500))
             )
             parts = [
                 (str(f), f"  expected: {f.expected}", f"  actual: {f.actual}", f.remedy, f.diff) for f in host.findings

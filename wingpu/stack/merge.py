@@ -13,7 +13,7 @@ from wingpu.errors import StackError
 from wingpu.stack.models import File, Installable, RPackage, Stack, Text
 from wingpu.stack.parse import parse_stack, place
 from wingpu.stack.values import conda_name
-from wingpu.text import is_secret, redact
+from wingpu.text import is_secret, shortened
 
 # A layer that names a package overrides what the layers under it say of that package.
 _PACKAGE_NAME: dict[str, Callable[[Any], str]] = {
@@ -118,4 +118,4 @@ def _narrows(longer: str, shorter: str) -> bool:
 def _show(value: object, path: tuple[str, ...]) -> str:
     if is_secret(path[-1]) or path[-1] == "content":
         return "(hidden)"
-    return redact(repr(value.value if isinstance(value, Text) and not value.expand else value))[:200]
+    return shortened(repr(value.value if isinstance(value, Text) and not value.expand else value), 200)
