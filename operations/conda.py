@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from wingpu import versions
 from wingpu.catalog.plan import CondaPlan
 from wingpu.converge import installers
 from wingpu.converge.changes import Change, Resource
@@ -14,8 +13,9 @@ from wingpu.converge.fetch import fetched
 from wingpu.converge.run import Commands, converge, given, operation
 from wingpu.converge.target import Target
 from wingpu.engine.needs import Need, Room
-from wingpu.errors import HostError
 from wingpu.facts.records import Record, is_unfinished, read_record, write_record
+from wingpu.model import versions
+from wingpu.model.errors import HostError
 from wingpu.remote.jobs import Program
 from wingpu.remote.machine import Machine
 

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from wingpu import versions
 from wingpu.converge import installers, reboots
 from wingpu.converge.changes import Change, Resource
 from wingpu.converge.fetch import fetched
 from wingpu.converge.run import Commands, converge, given, operation
 from wingpu.converge.target import Target, too_old_for
 from wingpu.engine.needs import Need, Room
-from wingpu.errors import HostError
 from wingpu.facts import Gpus, Windows
+from wingpu.model import versions
+from wingpu.model.errors import HostError
 from wingpu.model.problem import Problem
 from wingpu.remote.channel import ConnectionLostError
 from wingpu.remote.jobs import Program

@@ -5,19 +5,20 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from wingpu.converge import installers, lists
+from wingpu.converge import installers
 from wingpu.converge.changes import Change, Resource, text_diff
 from wingpu.converge.run import Commands, converge, given, operation
 from wingpu.converge.target import Target
 from wingpu.engine.needs import Need, NewProxy
-from wingpu.errors import HostError
 from wingpu.facts import CudaToolkits, MachineEnvironment, Windows
 from wingpu.facts.records import read_record
 from wingpu.facts.windows import Variable, expand
+from wingpu.model import lists
+from wingpu.model.errors import HostError
+from wingpu.model.text import is_secret
 from wingpu.remote.machine import Machine
 from wingpu.stack import models
 from wingpu.stack.values import MAX_VARIABLE
-from wingpu.text import is_secret
 
 _TOOLKIT = re.compile(r"\\nvidia gpu computing toolkit\\cuda\\v[\d.]+\\bin(\\x64)?$")
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from wingpu import versions
 from wingpu.catalog.plan import Download, MsvcPlan
 from wingpu.converge import installers
 from wingpu.converge.changes import Change, Resource
@@ -12,10 +11,11 @@ from wingpu.converge.fetch import fetched
 from wingpu.converge.run import Commands, converge, given, operation
 from wingpu.converge.target import Target
 from wingpu.engine.needs import Need, Room
-from wingpu.errors import HostError
 from wingpu.facts import Windows
 from wingpu.facts.records import is_unfinished
 from wingpu.facts.tools import VisualCppRuntime
+from wingpu.model import versions
+from wingpu.model.errors import HostError
 from wingpu.model.problem import Problem
 from wingpu.remote.jobs import LONGEST_SECONDS, JobError, Program
 from wingpu.remote.machine import Machine

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from wingpu import versions
 from wingpu.artifacts import rpackages
 from wingpu.artifacts.places import identity
 from wingpu.catalog.plan import Download, MxnetPlan, RPlan
@@ -15,8 +14,9 @@ from wingpu.converge.fetch import fetched
 from wingpu.converge.run import Commands, converge, given, operation
 from wingpu.converge.target import Target
 from wingpu.engine.needs import Need, RPackages, UnsignedCode
-from wingpu.errors import HostError
 from wingpu.facts.records import Record, is_unfinished, read_record, write_record
+from wingpu.model import versions
+from wingpu.model.errors import HostError
 from wingpu.probes import host_file
 from wingpu.remote import jobs
 from wingpu.remote.machine import Machine

@@ -13,9 +13,9 @@ from wingpu.converge.journal import journal_of
 from wingpu.converge.run import Commands, Work, operation, say_once
 from wingpu.converge.target import Target, too_old_for
 from wingpu.engine.needs import Need, Scripts
-from wingpu.errors import HostError
 from wingpu.facts import Gpus, Windows
 from wingpu.facts.records import read_record, write_record
+from wingpu.model.errors import HostError
 from wingpu.probes.check import LEVELS
 from wingpu.probes.fingerprint import RECORD, Verified, fingerprint
 from wingpu.probes.levels import verify_up_to

@@ -6,8 +6,8 @@ from typing import Any
 from pyinfra.api import Host, State
 from pyinfra.api.exceptions import InventoryError
 
-from wingpu import shortcuts
-from wingpu.remote.connector import PowerShellConnector
+from wingpu.adapter import shortcuts
+from wingpu.adapter.connector import PowerShellConnector
 from wingpu.remote.session import Session
 
 Names = Iterator[tuple[str, dict[str, Any], list[str]]]
@@ -16,7 +16,7 @@ Names = Iterator[tuple[str, dict[str, Any], list[str]]]
 class _FleetConnector(PowerShellConnector):
     def __init__(self, state: State, host: Host) -> None:
         # pyinfra imports every connector at each start. Only a run that uses ours should wait for the rest.
-        from wingpu.converge import fleet
+        from wingpu.adapter import fleet
 
         super().__init__(state, host)
         fleet.prepare(state)

@@ -10,8 +10,8 @@ import time
 import pytest
 
 from tests.support.project import AWKWARD
-from wingpu.errors import HostError
 from wingpu.facts import Windows
+from wingpu.model.errors import HostError
 from wingpu.remote import jobs, transfer
 from wingpu.remote.logon import open_winrm
 from wingpu.remote.machine import Machine

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from tests.support.kdc import REALM, Kdc
-from wingpu.errors import HostError
+from wingpu.model.errors import HostError
 from wingpu.remote import transfer
 from wingpu.remote.logon import open_winrm
 from wingpu.remote.machine import Machine

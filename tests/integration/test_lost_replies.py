@@ -4,8 +4,8 @@ import itertools
 
 import pytest
 
-from wingpu.errors import HostError
 from wingpu.facts import Windows
+from wingpu.model.errors import HostError
 from wingpu.remote.logon import open_winrm
 from wingpu.remote.machine import Machine
 from wingpu.sandbox.server import DropConnection

@@ -16,8 +16,8 @@ from tests.support.kdc import free_port
 from tests.support.mirror import Mirror
 from tests.support.pc import ENVS, group
 from tests.support.project import ENVIRONMENT, REPOSITORY, Project
+from wingpu.artifacts.mirrors import indexes
 from wingpu.engine import health
-from wingpu.mirrors import indexes
 from wingpu.sandbox import cache
 
 REG_DWORD = 4

@@ -14,9 +14,9 @@ import pytest
 from operations import cuda, msvc, reboot, verify
 from tests.support.pc import TOOLKITS
 from tests.support.project import REPOSITORY
-from wingpu.errors import HostError
+from wingpu.artifacts.mirrors.serve import MirrorHandler
 from wingpu.facts import Compilers, Windows
-from wingpu.mirrors.serve import MirrorHandler
+from wingpu.model.errors import HostError
 from wingpu.remote import jobs, library, transfer
 from wingpu.remote.logon import open_winrm
 from wingpu.remote.machine import Machine

@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from tests.support.project import REPOSITORY, Project
-from wingpu.errors import HostError
+from wingpu.model.errors import HostError
 from wingpu.remote.credentials import find_password
 from wingpu.remote.settings import read_settings
 

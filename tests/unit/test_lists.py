@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wingpu.converge.lists import containing, plain_key, preceding, restored
+from wingpu.model.lists import containing, plain_key, preceding, restored
 
 ENTRIES = [r"C:\a", "c:/A/", r"C:\b", r'"C:\c"', r"%X%\d", r"C:\e", "", " "]
 values = st.lists(st.sampled_from(ENTRIES), min_size=2).map(";".join)

@@ -6,7 +6,7 @@ from wingpu.catalog import rules, search
 from wingpu.catalog.downloads import unusable
 from wingpu.catalog.load import load_catalog
 from wingpu.catalog.plan import Card
-from wingpu.errors import HostError, StackError
+from wingpu.model.errors import HostError, StackError
 from wingpu.stack.merge import Layer, merge
 from wingpu.stack.parse import parse_stack
 

@@ -12,7 +12,7 @@ from wingpu.catalog.load import load_catalog
 from wingpu.catalog.plan import Card, Hardware
 from wingpu.catalog.resolve import resolve
 from wingpu.catalog.rules import Setting, judge
-from wingpu.errors import HostError, StackError
+from wingpu.model.errors import HostError, StackError
 from wingpu.stack.models import Cuda, Cudnn
 from wingpu.stack.parse import parse_stack
 

@@ -4,10 +4,10 @@ import sys
 import pytest
 
 from wingpu.converge.changes import text_diff
-from wingpu.errors import StackError
+from wingpu.model.errors import StackError
+from wingpu.model.text import hide_secrets, last_lines, redact
 from wingpu.stack.merge import Layer, merge
 from wingpu.stack.parse import parse_stack
-from wingpu.text import hide_secrets, last_lines, redact
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,8 @@ from wingpu.catalog.load import load_catalog
 from wingpu.catalog.plan import Card
 from wingpu.catalog.resolve import downloads
 from wingpu.cli.plan import plan as plan_command
-from wingpu.errors import HostError, StackError
 from wingpu.facts import Gpus
+from wingpu.model.errors import HostError, StackError
 
 NVIDIA = "https://us.download.nvidia.com/"
 DCH = "win10-win11-64bit-international-dch-whql.exe"

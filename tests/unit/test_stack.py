@@ -1,11 +1,11 @@
 import pytest
 
 import wingpu
-from wingpu.converge.templates import render
-from wingpu.errors import StackError
+from wingpu.model.errors import StackError
 from wingpu.stack.merge import Layer, merge
 from wingpu.stack.models import File
 from wingpu.stack.parse import parse_stack
+from wingpu.stack.templates import render
 
 
 def parse(data):

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 
+from wingpu.artifacts.locks.addresses import all_channels, channel_url, pin_url
+from wingpu.artifacts.locks.file import LockedEnv
 from wingpu.artifacts.reach import REFILL_MIRROR, Reach
 from wingpu.artifacts.requirements import matches_spec
 from wingpu.catalog.plan import EnvPlan
 from wingpu.facts.conda import CondaPackage
-from wingpu.locks.addresses import all_channels, channel_url, pin_url
-from wingpu.locks.file import LockedEnv
 from wingpu.model.problem import Problem
 from wingpu.stack.values import conda_name
 

@@ -7,7 +7,7 @@ from wingpu.artifacts.reach import Reach
 from wingpu.artifacts.requirements import is_still_open
 from wingpu.artifacts.wheels import HostIndexes
 from wingpu.catalog.plan import Hardware, Plan
-from wingpu.errors import HostError
+from wingpu.model.errors import HostError
 
 Installed = Mapping[str, Mapping[str, str]]
 

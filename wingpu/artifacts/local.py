@@ -12,7 +12,7 @@ import platformdirs
 import requests
 
 from wingpu.catalog.plan import Download
-from wingpu.errors import HostError
+from wingpu.model.errors import HostError
 
 MAX_MEMBERS = 100_000
 MAX_UNPACKED_BYTES = 20 * 2**30

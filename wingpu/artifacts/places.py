@@ -7,7 +7,7 @@ from urllib.parse import unquote, urlsplit
 from wingpu.artifacts import local
 from wingpu.catalog.plan import Download
 from wingpu.facts.windows import WindowsState
-from wingpu.text import redact
+from wingpu.model.text import redact
 
 
 def identity(download: Download, project: Path) -> str:

@@ -7,9 +7,9 @@ from pydantic import BaseModel
 
 from wingpu.catalog.plan import Plan
 from wingpu.model.problem import Problem
+from wingpu.model.text import shortened
 from wingpu.remote.machine import Machine
 from wingpu.remote.session import Request
-from wingpu.text import shortened
 
 SECONDS = 15
 MAX_PAGE_BYTES = 16 * 2**20

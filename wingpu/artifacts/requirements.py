@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from packaging.requirements import Requirement
 from packaging.version import InvalidVersion, Version
 
-from wingpu import versions
 from wingpu.catalog.envs import requirement_of
 from wingpu.catalog.plan import EnvPlan, FrameworkPlan
 from wingpu.facts.conda import CondaPackage
+from wingpu.model import versions
 from wingpu.stack.values import conda_name
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from wingpu.artifacts import local
 from wingpu.catalog.plan import Download
-from wingpu.errors import HostError
 from wingpu.facts.tools import r_dependencies
+from wingpu.model.errors import HostError
 
 # R's base and recommended packages, which its installer brings.
 SHIPPED_WITH_R = {

@@ -7,14 +7,14 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from pypi_simple import PYPI_SIMPLE_ENDPOINT, DistributionPackage, ProjectPage
 
-from wingpu import versions
+from wingpu.artifacts.locks.addresses import index_url
+from wingpu.artifacts.locks.file import LockedEnv
+from wingpu.artifacts.locks.pipindex import Indexes, Offer
 from wingpu.artifacts.reach import REFILL_MIRROR, Answer, Reach, server_of
 from wingpu.artifacts.requirements import has_build, pip_requirements, satisfies
 from wingpu.catalog.envs import requirement_of
 from wingpu.catalog.plan import EnvPlan, FrameworkPlan
-from wingpu.locks.addresses import index_url
-from wingpu.locks.file import LockedEnv
-from wingpu.locks.pipindex import Indexes, Offer
+from wingpu.model import versions
 from wingpu.model.problem import Problem
 
 # A page of an index can have megabytes of links, of which only these matter on Windows.

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 
 from packaging.utils import canonicalize_name
 
-from wingpu import versions
 from wingpu.catalog.models import Build, Catalog, Cuda, Cudnn
 from wingpu.catalog.plan import build_name
-from wingpu.errors import StackError
+from wingpu.model import versions
+from wingpu.model.errors import StackError
+from wingpu.model.text import shortened
 from wingpu.stack import models as stack
-from wingpu.text import shortened
 
 MAX_COMBINATIONS = 20_000
 

@@ -4,9 +4,9 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
-from wingpu import versions
 from wingpu.catalog.models import Catalog, Gpu
 from wingpu.catalog.plan import Card
+from wingpu.model import versions
 
 
 @dataclass(frozen=True)

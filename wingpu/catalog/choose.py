@@ -3,7 +3,6 @@
 import dataclasses
 from dataclasses import dataclass
 
-from wingpu import versions
 from wingpu.catalog.candidates import Wish
 from wingpu.catalog.cards import identify
 from wingpu.catalog.drivers import driver_options, newest_driver
@@ -12,7 +11,8 @@ from wingpu.catalog.plan import Hardware
 from wingpu.catalog.rules import Setting, weight
 from wingpu.catalog.search import Outcome, nearest, refusal, search
 from wingpu.catalog.tools import toolset_options
-from wingpu.errors import HostError, StackError
+from wingpu.model import versions
+from wingpu.model.errors import HostError, StackError
 from wingpu.stack.models import Cuda, Cudnn, Stack, Text
 
 MACHINE = "the machine's toolkit"

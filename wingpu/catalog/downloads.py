@@ -3,9 +3,9 @@
 import re
 from urllib.parse import quote, unquote, urlsplit
 
-from wingpu import versions
 from wingpu.catalog.models import File, Installer
 from wingpu.catalog.plan import Download, source_kind
+from wingpu.model import versions
 from wingpu.stack.models import Installable
 
 

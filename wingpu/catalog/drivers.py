@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from wingpu import versions
 from wingpu.catalog.cards import KnownCard, runs_code_for
 from wingpu.catalog.models import Catalog, DriverFile, DriverLine, File
 from wingpu.catalog.plan import Hardware
-from wingpu.errors import HostError
+from wingpu.model import versions
+from wingpu.model.errors import HostError
 from wingpu.stack.models import Driver
 
 TITLES: dict[DriverLine, str] = {

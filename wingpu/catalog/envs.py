@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from wingpu import versions
 from wingpu.catalog.candidates import Candidate, Pick, cuda_facts
 from wingpu.catalog.models import Catalog
 from wingpu.catalog.plan import EnvPlan, FrameworkPlan
 from wingpu.catalog.tools import Downloader
-from wingpu.errors import StackError
+from wingpu.model import versions
+from wingpu.model.errors import StackError
 from wingpu.stack.models import Env, Text, Variable
 from wingpu.stack.values import conda_name
 

@@ -12,9 +12,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from wingpu.catalog.models import Catalog
-from wingpu.errors import StackError
+from wingpu.model.errors import StackError
 from wingpu.stack.parse import describe
-from wingpu.userfiles import read_text
+from wingpu.stack.userfiles import read_text
 
 FORMAT = 1
 MAX_BYTES = 2**20

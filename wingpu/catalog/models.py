@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from wingpu import versions
+from wingpu.model import versions
 from wingpu.stack import values
 from wingpu.stack.values import Line, Sha256, Word
 

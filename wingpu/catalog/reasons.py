@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from wingpu import versions
 from wingpu.catalog.candidates import Pick
 from wingpu.catalog.plan import Choice, EnvPlan, Hardware
 from wingpu.catalog.search import Outcome
+from wingpu.model import versions
 
 NAMED = "the stack names it"
 

@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Iterator
 
-from wingpu import versions
 from wingpu.catalog import reasons
 from wingpu.catalog.candidates import cuda_facts
 from wingpu.catalog.choose import MACHINE, MXNET, Decision, decide, uses_gpu
@@ -27,7 +26,8 @@ from wingpu.catalog.plan import (
 from wingpu.catalog.rules import choose_python
 from wingpu.catalog.search import Outcome
 from wingpu.catalog.tools import RETIRED_ITEMS, pick_installer, plan_conda, plan_msvc
-from wingpu.errors import StackError
+from wingpu.model import versions
+from wingpu.model.errors import StackError
 from wingpu.stack.models import Conda, Cuda, Cudnn, Installable, Stack
 
 

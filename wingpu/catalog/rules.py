@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from wingpu import versions
 from wingpu.catalog.candidates import Candidate, Pick, Wish, candidates, cuda_facts
 from wingpu.catalog.cards import KnownCard, runs_code_for
 from wingpu.catalog.models import Catalog, Entry
-from wingpu.versions import Span, show, within
+from wingpu.model import versions
+from wingpu.model.versions import Span, show, within
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
-from wingpu import versions
 from wingpu.catalog.bounds import REFUSAL, cost, with_bounds
 from wingpu.catalog.candidates import Candidate, Pick, Wish, cuda_facts
 from wingpu.catalog.models import Catalog
 from wingpu.catalog.plan import Hardware
 from wingpu.catalog.rules import Conflict, Judged, Setting, choose_python, judge, weight
-from wingpu.errors import StackError
+from wingpu.model import versions
+from wingpu.model.errors import StackError
 from wingpu.stack.models import Installable
 
 T = TypeVar("T", bound=Installable)

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 
-from wingpu import versions
 from wingpu.catalog.models import Catalog, Distribution, Installer
 from wingpu.catalog.plan import CondaPlan, Download, Hardware, MsvcPlan
-from wingpu.errors import HostError, StackError
+from wingpu.model import versions
+from wingpu.model.errors import HostError, StackError
+from wingpu.model.versions import Span
 from wingpu.stack.models import Conda, Installable, Msvc
-from wingpu.versions import Span
 
 # setuptools finds no Visual Studio that lacks this component, whichever toolsets it has.
 DEFAULT_TOOLSET = "Microsoft.VisualStudio.Component.VC.Tools.x86.x64"

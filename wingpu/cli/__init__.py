@@ -6,8 +6,8 @@ import sys
 
 import click
 
-from wingpu.errors import WingpuError
-from wingpu.text import printable
+from wingpu.model.errors import WingpuError
+from wingpu.model.text import printable
 
 # Each command's module loads only when it runs, so that --help stays quick.
 COMMANDS = {

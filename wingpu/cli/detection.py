@@ -1,6 +1,6 @@
 """Runs a deploy file's detection alone, as drift and doctor do."""
 
-from wingpu import inventories  # isort: skip
+from wingpu.adapter import inventories  # isort: skip
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +11,7 @@ from pyinfra.api.exceptions import DeployError
 from pyinfra_cli.util import exec_file
 
 from wingpu.converge.stacks import stacks_of
-from wingpu.errors import StackError
+from wingpu.model.errors import StackError
 
 
 def load(inventory: str, limits: Sequence[str], deploy: str, **data: Any) -> State:

@@ -1,6 +1,6 @@
 """`wingpu doctor`"""
 
-from wingpu import inventories  # isort: skip
+from wingpu.adapter import inventories  # isort: skip
 
 import contextlib
 import dataclasses
@@ -10,25 +10,25 @@ from typing import Any
 import click
 from pyinfra.api import Host, State
 
+from wingpu.adapter.connector import machine_of
 from wingpu.catalog.plan import Plan
 from wingpu.cli import detection, options
 from wingpu.converge.journal import journal_of
 from wingpu.converge.run import target_of
 from wingpu.converge.stacks import stacks_of
 from wingpu.engine.health import check_host
-from wingpu.errors import HostError, MismatchError, WingpuError
 from wingpu.facts import Gpus, Windows
 from wingpu.facts.readiness import Readiness
+from wingpu.model.errors import HostError, MismatchError, WingpuError
 from wingpu.model.problem import Problem
 from wingpu.remote.channel import ConnectionLostError
-from wingpu.remote.connector import machine_of
 from wingpu.remote.failures import UnknownNameError
 from wingpu.remote.machine import Machine
 from wingpu.report import bundle as bundles
 from wingpu.report.doctor import Examined, as_text, exit_code
 from wingpu.report.drift import port_in, without_address
 from wingpu.report.survey import survey_host
-from wingpu.userfiles import write_text
+from wingpu.stack.userfiles import write_text
 
 
 @click.command()

@@ -1,6 +1,6 @@
 """`wingpu drift`"""
 
-from wingpu import inventories  # isort: skip
+from wingpu.adapter import inventories  # isort: skip
 
 import inspect
 from pathlib import Path
@@ -11,11 +11,11 @@ from pyinfra.api import Host, State
 from wingpu.cli import detection, options
 from wingpu.converge.changes import Change
 from wingpu.converge.journal import journal_of
-from wingpu.errors import HostError
+from wingpu.model.errors import HostError
 from wingpu.remote import credentials
 from wingpu.report import formats
 from wingpu.report.drift import HostReport, Report
-from wingpu.userfiles import write_text
+from wingpu.stack.userfiles import write_text
 
 OUTPUT = click.Path(dir_okay=False, path_type=Path)
 

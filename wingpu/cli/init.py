@@ -8,9 +8,9 @@ from pathlib import Path
 
 import click
 
-from wingpu.errors import WingpuError
-from wingpu.text import shortened
-from wingpu.userfiles import write_text
+from wingpu.model.errors import WingpuError
+from wingpu.model.text import shortened
+from wingpu.stack.userfiles import write_text
 
 _OWN_FILES = {
     "deploy.py": "deploy.py.txt",

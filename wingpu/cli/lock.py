@@ -1,6 +1,6 @@
 """`wingpu lock`"""
 
-from wingpu import inventories  # isort: skip
+from wingpu.adapter import inventories  # isort: skip
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,16 +8,16 @@ from pathlib import Path
 import click
 from pyinfra.api import Host, State
 
+from wingpu.adapter.connector import machine_of
+from wingpu.artifacts.locks.file import FILE_NAME, Lock, read_lock, write_lock
+from wingpu.artifacts.locks.update import Wanted, update
 from wingpu.catalog.plan import Plan
 from wingpu.cli import options
 from wingpu.converge.stacks import stacks_of
 from wingpu.converge.target import find_target
-from wingpu.errors import HostError
 from wingpu.facts import CondaEnv
-from wingpu.locks.file import FILE_NAME, Lock, read_lock, write_lock
-from wingpu.locks.update import Wanted, update
-from wingpu.remote.connector import machine_of
-from wingpu.text import printable
+from wingpu.model.errors import HostError
+from wingpu.model.text import printable
 
 
 @dataclass(frozen=True)

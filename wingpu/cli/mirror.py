@@ -1,6 +1,6 @@
 """`wingpu mirror`"""
 
-from wingpu import inventories  # isort: skip
+from wingpu.adapter import inventories  # isort: skip
 
 import functools
 from http.server import ThreadingHTTPServer
@@ -8,13 +8,13 @@ from pathlib import Path
 
 import click
 
+from wingpu.artifacts.locks.file import Lock, read_lock
+from wingpu.artifacts.locks.update import update
+from wingpu.artifacts.mirrors.collect import Collector
+from wingpu.artifacts.mirrors.serve import MirrorHandler
 from wingpu.cli import options
 from wingpu.cli.lock import read_plans, say
-from wingpu.errors import WingpuError
-from wingpu.locks.file import Lock, read_lock
-from wingpu.locks.update import update
-from wingpu.mirrors.collect import Collector
-from wingpu.mirrors.serve import MirrorHandler
+from wingpu.model.errors import WingpuError
 
 
 @click.command()

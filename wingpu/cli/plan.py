@@ -14,12 +14,12 @@ from wingpu.catalog.downloads import unusable
 from wingpu.catalog.load import load_catalog
 from wingpu.catalog.plan import Card, Hardware, Plan
 from wingpu.catalog.resolve import downloads, resolve
-from wingpu.converge.templates import render
-from wingpu.errors import StackError, WingpuError
+from wingpu.model.errors import StackError, WingpuError
+from wingpu.model.text import printable, redact
 from wingpu.stack import values
 from wingpu.stack.merge import Layer, merge
 from wingpu.stack.parse import parse_stack
-from wingpu.text import printable, redact
+from wingpu.stack.templates import render
 
 _WINDOWS = {
     "7": "7",

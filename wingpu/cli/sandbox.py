@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from wingpu.errors import WingpuError
+from wingpu.model.errors import WingpuError
 
 if sys.platform != "linux":
     raise WingpuError("The sandbox needs x86-64 Linux with Wine. On Windows, WSL 2 with Debian or Ubuntu serves.")

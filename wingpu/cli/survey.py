@@ -1,12 +1,12 @@
 """`wingpu survey`"""
 
-from wingpu import inventories  # isort: skip
+from wingpu.adapter import inventories  # isort: skip
 
 import click
 
+from wingpu.adapter.connector import machine_of
 from wingpu.cli import options
-from wingpu.errors import HostError
-from wingpu.remote.connector import machine_of
+from wingpu.model.errors import HostError
 from wingpu.report import survey as report
 from wingpu.report import terminal
 

@@ -8,10 +8,10 @@ from importlib.resources import files
 from packaging.requirements import Requirement
 
 from wingpu.catalog.plan import EnvPlan
-from wingpu.converge import lists
 from wingpu.converge.target import Target
 from wingpu.facts import MachineEnvironment, Windows
 from wingpu.facts.windows import expand
+from wingpu.model import lists
 from wingpu.remote.machine import Machine
 from wingpu.stack.values import conda_name
 

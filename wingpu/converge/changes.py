@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from wingpu.engine.needs import Need
+from wingpu.model.text import shortened
 from wingpu.remote.machine import Machine
-from wingpu.text import shortened
 
 MAX_DIFF_LINES = 200
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from wingpu import versions
 from wingpu.artifacts.places import identity
 from wingpu.catalog.downloads import unusable
 from wingpu.catalog.plan import CudnnPlan
@@ -15,10 +14,11 @@ from wingpu.converge.fetch import fetched
 from wingpu.converge.placing import Member, Placed
 from wingpu.converge.target import Target
 from wingpu.engine.needs import Need
-from wingpu.errors import HostError
 from wingpu.facts import CudaToolkits
 from wingpu.facts.cuda import cudnn_version
 from wingpu.facts.records import read_record
+from wingpu.model import versions
+from wingpu.model.errors import HostError
 from wingpu.remote.machine import Machine
 
 HEADERS = r"cudnn(_version)?\.h$"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from packaging.utils import canonicalize_name
 
-from wingpu import versions
+from wingpu.artifacts.locks.file import LockedEnv, request_digest
 from wingpu.artifacts.places import identity
 from wingpu.artifacts.requirements import pip_requirements
 from wingpu.catalog.plan import EnvPlan
@@ -20,15 +20,15 @@ from wingpu.converge.packages import Differences, EnvNote
 from wingpu.converge.target import Target
 from wingpu.converge.textfiles import TextFile
 from wingpu.engine.needs import CondaPackages, Need, PipPackages, Room, UnsignedCode
-from wingpu.errors import HostError, MismatchError
 from wingpu.facts import CondaEnv, Files
 from wingpu.facts.conda import EnvState
 from wingpu.facts.records import Record, is_unfinished, parse_record, read_record, set_unfinished, write_record
-from wingpu.locks.file import LockedEnv, request_digest
+from wingpu.model import versions
+from wingpu.model.errors import HostError, MismatchError
+from wingpu.model.text import hide_secrets, names_text, redact
 from wingpu.remote.channel import ConnectionLostError
 from wingpu.remote.machine import Machine
 from wingpu.stack.values import conda_name
-from wingpu.text import hide_secrets, names_text, redact
 
 
 class _Creating(Record):

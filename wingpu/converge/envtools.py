@@ -7,20 +7,20 @@ from urllib.parse import urlsplit
 
 from packaging.utils import canonicalize_name
 
+from wingpu.artifacts.locks.addresses import PYPI, channel_location, index_url, pin_url
+from wingpu.artifacts.locks.file import LockedEnv
 from wingpu.artifacts.requirements import pip_requirements
 from wingpu.catalog.envs import requirement_of
 from wingpu.catalog.plan import EnvPlan
 from wingpu.converge.activation import activation_of, conda_path
 from wingpu.converge.fetch import fetched
 from wingpu.converge.target import Target
-from wingpu.errors import HostError
 from wingpu.facts import MachineEnvironment, Windows
 from wingpu.facts.windows import expand
-from wingpu.locks.addresses import PYPI, channel_location, index_url, pin_url
-from wingpu.locks.file import LockedEnv
+from wingpu.model.errors import HostError
+from wingpu.model.text import redact
 from wingpu.remote import jobs
 from wingpu.remote.machine import Machine
-from wingpu.text import redact
 
 SECONDS = 3 * 3600
 # Anaconda's plugin takes any of these as acceptance of its terms.

@@ -9,11 +9,11 @@ from wingpu.artifacts import local
 from wingpu.artifacts.places import cache_path, host_path
 from wingpu.catalog.downloads import unusable
 from wingpu.catalog.plan import Download
-from wingpu.errors import HostError
 from wingpu.facts import Files, Windows
+from wingpu.model.errors import HostError
+from wingpu.model.text import redact
 from wingpu.remote import jobs, transfer
 from wingpu.remote.machine import Machine
-from wingpu.text import redact
 
 
 def check_source(download: Download, project: Path) -> None:

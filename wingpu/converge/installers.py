@@ -4,11 +4,12 @@ import dataclasses
 import time
 from collections.abc import Callable, Sequence
 
-from wingpu.converge import lists, reboots
-from wingpu.errors import HostError
+from wingpu.converge import reboots
 from wingpu.facts import MachineEnvironment, Windows
 from wingpu.facts.records import Record, read_record, write_record
 from wingpu.facts.windows import expand
+from wingpu.model import lists
+from wingpu.model.errors import HostError
 from wingpu.remote import jobs
 from wingpu.remote.machine import Machine
 

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 from pyinfra import context, logger
 
-from wingpu.converge import fleet
+from wingpu.adapter import fleet
 from wingpu.converge.journal import HostJournal, journal_of
 from wingpu.engine.needs import Need
-from wingpu.errors import HostError
+from wingpu.model.errors import HostError
 from wingpu.model.problem import Problem
+from wingpu.model.text import printable
 from wingpu.remote.channel import ConnectionLostError
 from wingpu.remote.machine import Machine
-from wingpu.text import printable
 
 if TYPE_CHECKING:
     from wingpu.engine.preflight import Preflight

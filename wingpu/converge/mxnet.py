@@ -4,7 +4,7 @@ from wingpu.catalog.plan import MxnetPlan
 from wingpu.converge import cudnn, placing
 from wingpu.converge.placing import Member
 from wingpu.converge.target import Target
-from wingpu.errors import HostError
+from wingpu.model.errors import HostError
 from wingpu.remote.machine import Machine
 
 RECORD = "mxnet-overlay"

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from wingpu.artifacts.locks.file import LockedEnv, request_digest
 from wingpu.artifacts.requirements import matches_spec, pip_requirements, satisfies
 from wingpu.catalog.envs import requirement_of
 from wingpu.catalog.plan import EnvPlan, FrameworkPlan
 from wingpu.converge.changes import Change
 from wingpu.facts.conda import EnvState
 from wingpu.facts.records import Record
-from wingpu.locks.file import LockedEnv, request_digest
+from wingpu.model.text import redact
 from wingpu.stack.values import conda_name
-from wingpu.text import redact
 
 
 class EnvNote(Record):

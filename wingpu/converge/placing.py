@@ -8,9 +8,9 @@ from pydantic import BaseModel
 
 from wingpu.artifacts import local
 from wingpu.converge.fetch import check_disk
-from wingpu.errors import HostError
 from wingpu.facts import Files
 from wingpu.facts.records import Record, read_record, write_record
+from wingpu.model.errors import HostError
 from wingpu.remote import jobs
 from wingpu.remote.machine import Machine
 from wingpu.remote.session import Request

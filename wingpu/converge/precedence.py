@@ -3,7 +3,6 @@
 import ntpath
 from collections.abc import Iterator
 
-from wingpu import versions
 from wingpu.catalog.plan import EnvPlan
 from wingpu.converge.activation import activation_of, has_jupyter, machine_path
 from wingpu.converge.changes import Change
@@ -11,6 +10,7 @@ from wingpu.converge.cudnn import main_dll
 from wingpu.converge.target import Target
 from wingpu.facts import CudaToolkits, MachineEnvironment, Windows
 from wingpu.facts.files import Folders, Listing
+from wingpu.model import versions
 from wingpu.remote.machine import Machine
 
 _PATTERNS = ("cudnn*.dll", "cudart64_*.dll", "cublas64_*.dll", "nvcuda.dll")

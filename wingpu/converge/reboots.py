@@ -2,9 +2,9 @@
 
 import time
 
-from wingpu.errors import HostError
 from wingpu.facts import Windows
 from wingpu.facts.gpus import Activity
+from wingpu.model.errors import HostError
 from wingpu.remote.machine import Machine
 
 BOOT_SECONDS = 1800

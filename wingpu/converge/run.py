@@ -15,20 +15,20 @@ from pyinfra.api.arguments_typed import PyinfraOperation
 from pyinfra.api.exceptions import DeployError
 from pyinfra.connectors.util import CommandOutput, OutputLine
 
-from wingpu import shortcuts
-from wingpu.converge import fleet, lookahead
+from wingpu.adapter import fleet, shortcuts
+from wingpu.adapter.connector import machine_of
+from wingpu.converge import lookahead
 from wingpu.converge.changes import Change, Resource, repairable
 from wingpu.converge.journal import HostJournal, journal_of
 from wingpu.converge.stacks import stacks_of
 from wingpu.converge.target import Target, find_target
 from wingpu.engine.needs import Need
-from wingpu.errors import HostError, MismatchError, StackError, WingpuError
 from wingpu.facts import Gpus
 from wingpu.facts.records import read_record
+from wingpu.model.errors import HostError, MismatchError, StackError, WingpuError
+from wingpu.model.text import printable
 from wingpu.probes.fingerprint import RECORD, Verified
-from wingpu.remote.connector import machine_of
 from wingpu.remote.machine import Machine
-from wingpu.text import printable
 
 P = ParamSpec("P")
 Commands = Iterable[StringCommand]

@@ -10,17 +10,17 @@ from typing import Any
 
 from pyinfra.api import Host, Inventory
 
+from wingpu.artifacts.locks.file import Lock, read_lock
 from wingpu.catalog.load import load_catalog
 from wingpu.catalog.models import Catalog
 from wingpu.catalog.plan import Hardware, Plan
 from wingpu.catalog.resolve import resolve
-from wingpu.converge.templates import render
-from wingpu.errors import StackError
-from wingpu.locks.file import Lock, read_lock
+from wingpu.model.errors import StackError
+from wingpu.model.text import names_text
 from wingpu.stack.merge import Layer, merge
 from wingpu.stack.models import Stack
 from wingpu.stack.parse import parse_stack
-from wingpu.text import names_text
+from wingpu.stack.templates import render
 
 # An operation that is given its own arguments takes only these from the host's stack.
 SITE_KEYS = ("mirror", "catalog", "reboot", "verify")

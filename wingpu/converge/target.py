@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from wingpu import versions
 from wingpu.artifacts.requirements import is_still_open
 from wingpu.catalog.candidates import cuda_facts
 from wingpu.catalog.choose import uses_gpu
@@ -15,11 +14,12 @@ from wingpu.catalog.tools import conda_distribution
 from wingpu.converge.packages import EnvNote
 from wingpu.converge.stacks import Checked
 from wingpu.engine.needs import Fetch
-from wingpu.errors import HostError, MismatchError
 from wingpu.facts import Compilers, CondaEnv, CondaInstalls, CudaToolkits, Gpus, MachineEnvironment, RInstalls, Windows
 from wingpu.facts.conda import CondaInstall
 from wingpu.facts.records import Records, parse_record
 from wingpu.facts.tools import Compiler, CompilerState, RInstall
+from wingpu.model import versions
+from wingpu.model.errors import HostError, MismatchError
 from wingpu.remote.machine import Machine, Query
 from wingpu.remote.session import Request
 from wingpu.stack.models import Conda

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from wingpu.converge.changes import Change, text_diff
-from wingpu.errors import HostError
 from wingpu.facts import Files
 from wingpu.facts.files import FileState
+from wingpu.model.errors import HostError
 from wingpu.remote.machine import Machine
 
 MAX_DIFF_BYTES = 64 * 1024

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from wingpu.artifacts.reach import Reach, problem_with
 from wingpu.catalog.plan import Plan
 from wingpu.engine import policies
-from wingpu.errors import HostError
 from wingpu.facts import Windows
 from wingpu.facts.readiness import Readiness
+from wingpu.model.errors import HostError
 from wingpu.model.problem import Problem
 from wingpu.remote.machine import Machine
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from wingpu.artifacts.locks.file import LockedEnv
 from wingpu.catalog.plan import Download, EnvPlan
 from wingpu.facts.conda import CondaPackage
-from wingpu.locks.file import LockedEnv
 from wingpu.model.problem import Problem
 
 

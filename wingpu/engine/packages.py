@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from wingpu import versions
 from wingpu.artifacts import channels
+from wingpu.artifacts.locks.addresses import PYPI
 from wingpu.artifacts.reach import Reach, problem_with
 from wingpu.artifacts.requirements import satisfies
 from wingpu.artifacts.wheels import HostIndexes, to_install
 from wingpu.catalog.downloads import file_name
 from wingpu.engine.needs import CondaPackages, PipPackages, Room, RPackages
-from wingpu.locks.addresses import PYPI
+from wingpu.model import versions
 from wingpu.model.problem import Problem
+from wingpu.model.text import names_text
 from wingpu.stack.values import conda_name
-from wingpu.text import names_text
 
 # An estimate of a wheel's size when it is unpacked, against its size as a file.
 UNPACKED = 2

@@ -17,13 +17,13 @@ from wingpu.engine.needs import (
     Scripts,
     UnsignedCode,
 )
-from wingpu.errors import HostError
 from wingpu.facts import Files, Windows
 from wingpu.facts.readiness import Readiness, ReadinessState
+from wingpu.model.errors import HostError
 from wingpu.model.problem import Problem
+from wingpu.model.text import names_text
 from wingpu.remote.machine import Machine
 from wingpu.remote.session import ScriptError
-from wingpu.text import names_text
 
 MAX_SIGN_IN_PAGE_BYTES = 2**20
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict
 from pyinfra.api import FactBase
 
-from wingpu.remote.connector import ScriptCommand
+from wingpu.adapter.connector import ScriptCommand
 from wingpu.remote.machine import Machine, Query
 
 T = TypeVar("T")

@@ -6,8 +6,8 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
+from wingpu.adapter.connector import ScriptCommand
 from wingpu.facts.base import ScriptFact, Value
-from wingpu.remote.connector import ScriptCommand
 
 _DISTRIBUTION = re.compile(r"([^-]+)-([^-]+?)(-py\d[^-]*(-.+)?)?\.(dist-info|egg-info|egg)", re.IGNORECASE)
 

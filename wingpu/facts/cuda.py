@@ -4,8 +4,8 @@ import fnmatch
 import re
 from typing import Any
 
+from wingpu.adapter.connector import ScriptCommand
 from wingpu.facts.base import ScriptFact, Value
-from wingpu.remote.connector import ScriptCommand
 
 
 class Toolkit(Value):

@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from wingpu.adapter.connector import ScriptCommand
 from wingpu.facts.base import ScriptFact, Value
-from wingpu.remote.connector import ScriptCommand
 
 _DEFAULTS = {"root": None, "stamp": None, "sha256": None, "hash": True, "content": 0, "to_change": False}
 

@@ -3,8 +3,8 @@
 import re
 from typing import Any, Literal
 
+from wingpu.adapter.connector import ScriptCommand
 from wingpu.facts.base import ScriptFact, Value
-from wingpu.remote.connector import ScriptCommand
 
 # Each costs a start of nvidia-smi, so the likeliest comes first.
 _QUERIES = [

@@ -4,8 +4,8 @@ import datetime
 from collections.abc import Sequence
 from typing import Any
 
+from wingpu.adapter.connector import ScriptCommand
 from wingpu.facts.base import ScriptFact, Value
-from wingpu.remote.connector import ScriptCommand
 
 SMART_APP_CONTROL_ON, SMART_APP_CONTROL_UNDECIDED = 1, 2
 

@@ -5,9 +5,9 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from wingpu.errors import HostError
+from wingpu.adapter.connector import ScriptCommand
 from wingpu.facts.base import ScriptFact, Value
-from wingpu.remote.connector import ScriptCommand
+from wingpu.model.errors import HostError
 from wingpu.remote.machine import Machine
 
 FORMAT = 1

@@ -4,8 +4,8 @@ import ntpath
 import re
 from typing import Any
 
+from wingpu.adapter.connector import ScriptCommand
 from wingpu.facts.base import ScriptFact, Value
-from wingpu.remote.connector import ScriptCommand
 
 _FIRST_BUILDS = ((22000, "11"), (10240, "10"), (9600, "8.1"), (9200, "8"), (0, "7"))
 # Local and domain accounts, and Entra ID accounts. Services have other prefixes; a broken profile ends in .bak.

@@ -4,7 +4,7 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Self
 
-from wingpu.errors import WingpuError
+from wingpu.model.errors import WingpuError
 
 
 @dataclass(frozen=True)

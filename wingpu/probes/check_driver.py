@@ -1,8 +1,8 @@
 """The `driver` level."""
 
-from wingpu import versions
 from wingpu.converge.target import broken_driver_text
 from wingpu.facts import Gpus, Windows
+from wingpu.model import versions
 from wingpu.probes import cuda_errors, runner
 from wingpu.probes.check import Check
 

@@ -2,13 +2,13 @@
 
 import ntpath
 
-from wingpu import versions
 from wingpu.catalog.plan import CudnnPlan
 from wingpu.converge import cudnn as cudnn_files
 from wingpu.converge.activation import activation_of
 from wingpu.converge.placing import Placed
 from wingpu.facts import CudaToolkits
 from wingpu.facts.records import read_record
+from wingpu.model import versions
 from wingpu.probes import cuda_errors, runner
 from wingpu.probes.check import Check
 from wingpu.probes.diagnosis import Diagnosis, version_text

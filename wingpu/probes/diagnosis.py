@@ -6,11 +6,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from wingpu import versions
 from wingpu.converge.activation import machine_path
 from wingpu.converge.target import Target
 from wingpu.facts import CudaToolkits, Windows
 from wingpu.facts.files import Listing
+from wingpu.model import versions
 from wingpu.probes import host_file, runner
 from wingpu.probes.imports import Binary, Fault, find_faults
 from wingpu.remote.machine import Machine

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from wingpu.errors import HostError
+from wingpu.model.errors import HostError
 
 
 class ConnectionLostError(HostError):

@@ -8,7 +8,7 @@ import threading
 
 from pydantic import SecretStr
 
-from wingpu.errors import HostError
+from wingpu.model.errors import HostError
 from wingpu.remote.settings import Settings
 
 VARIABLE = "WINGPU_PASSWORD"

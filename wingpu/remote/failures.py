@@ -5,10 +5,10 @@ from xml.etree.ElementTree import ParseError
 import requests
 from winrm import exceptions
 
-from wingpu.errors import HostError
+from wingpu.model.errors import HostError
+from wingpu.model.text import shortened
 from wingpu.remote.channel import ConnectionLostError, UnreachableError
 from wingpu.remote.settings import Settings
-from wingpu.text import shortened
 
 # From the RemoteManagement constants of Microsoft's windows-sys, and PowerShell's WSManNativeAPI.cs.
 ACCESS_DENIED = 5

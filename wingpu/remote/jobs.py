@@ -10,9 +10,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from wingpu.errors import HostError
+from wingpu.model.errors import HostError
+from wingpu.model.text import last_lines
 from wingpu.remote import library
-from wingpu.text import last_lines
 
 if TYPE_CHECKING:
     from wingpu.remote.machine import Machine

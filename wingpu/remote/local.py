@@ -7,7 +7,7 @@ import subprocess
 import threading
 from typing import IO
 
-from wingpu.errors import HostError
+from wingpu.model.errors import HostError
 from wingpu.remote.channel import Output
 from wingpu.remote.session import Session
 

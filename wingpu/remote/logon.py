@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from pydantic import SecretStr
 
-from wingpu.errors import HostError
+from wingpu.model.errors import HostError
 from wingpu.remote.channel import ConnectionLostError, UnreachableError
 from wingpu.remote.credentials import find_password
 from wingpu.remote.failures import RejectedError

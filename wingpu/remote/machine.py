@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar, cast
 
-from wingpu.errors import HostError
+from wingpu.model.errors import HostError
 from wingpu.remote import jobs
 from wingpu.remote.session import Reply, Request, ScriptError, Session
 

@@ -14,11 +14,11 @@ from typing import Any, Literal
 import pybase64
 from pyinfra import logger
 
-from wingpu.errors import HostError
+from wingpu.model.errors import HostError
+from wingpu.model.text import last_lines
 from wingpu.remote import library
 from wingpu.remote.channel import Channel, ConnectionLostError
 from wingpu.remote.clixml import plain_errors
-from wingpu.text import last_lines
 
 Mode = Literal["auto", "persistent", "oneshot"]
 

@@ -8,7 +8,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, model_validator
 
-from wingpu.errors import HostError
+from wingpu.model.errors import HostError
 
 PREFIX = "winrm_"
 _EXTRA_MODULES = {"kerberos": "kerberos", "credssp": "requests_credssp"}

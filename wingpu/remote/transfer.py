@@ -3,7 +3,7 @@
 import hashlib
 from typing import IO, Any, Protocol
 
-from wingpu.errors import HostError
+from wingpu.model.errors import HostError
 from wingpu.remote.session import Reply, Request
 
 # In base64, with its request, a piece fills four WinRM envelopes.

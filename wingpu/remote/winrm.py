@@ -11,7 +11,7 @@ import requests
 from pydantic import SecretStr
 from winrm import exceptions
 
-from wingpu.errors import HostError
+from wingpu.model.errors import HostError
 from wingpu.remote.channel import ConnectionLostError, Output, UnreachableError
 from wingpu.remote.envelopes import ShellProtocol
 from wingpu.remote.failures import explain

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping
 from importlib import metadata
 from typing import Any
 
+from wingpu.model.text import redacted
 from wingpu.report.doctor import Examined
 from wingpu.stack.models import Stack
-from wingpu.text import redacted
 
 SCHEMA = 1
 HIDDEN = "(hidden)"

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from wingpu.model.problem import Problem
+from wingpu.model.text import names_text, printable
 from wingpu.report.drift import hosts_text
-from wingpu.text import names_text, printable
 
 Status = Literal["ready", "not ready", "unknown"]
 MAX_DETAILS = 5

@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 import jinja2
 
 from wingpu.converge.changes import Change
+from wingpu.model.text import printable, redacted, shortened
 from wingpu.report.drift import CHECKS, Report, check_of, hosts_text
-from wingpu.text import printable, redacted, shortened
 
 
 def as_json(report: Report) -> str:

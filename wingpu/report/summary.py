@@ -4,7 +4,7 @@ from pyinfra.api import Host, State
 
 from wingpu.converge.changes import repairable
 from wingpu.converge.journal import Journal, journal_of
-from wingpu.text import names_text, printable
+from wingpu.model.text import names_text, printable
 
 
 def summary(state: State) -> str:

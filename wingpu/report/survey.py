@@ -10,8 +10,8 @@ from pydantic import BaseModel
 from wingpu.converge.activation import machine_path
 from wingpu.facts import CondaInstalls, CudaToolkits, Gpus, MachineEnvironment, Windows
 from wingpu.facts.files import Listing
+from wingpu.model.text import printable, redacted
 from wingpu.remote.machine import Machine
-from wingpu.text import printable, redacted
 
 COLUMNS = ("host", "windows", "gpus", "driver", "toolkits", "cudnn", "conda envs", "free GB", "reboot", "error")
 

@@ -8,9 +8,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from wingpu.model.text import names_text, printable
 from wingpu.report.drift import Report, check_of, hosts_text
 from wingpu.report.survey import COLUMNS, HostSurvey
-from wingpu.text import names_text, printable
 
 MAX_ROWS = 60
 _STYLES = {"ok": "green", "drifted": "red", "unknown": "yellow"}

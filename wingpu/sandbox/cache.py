@@ -11,8 +11,8 @@ from pathlib import Path
 
 import platformdirs
 
-from wingpu.errors import WingpuError
-from wingpu.text import last_lines
+from wingpu.model.errors import WingpuError
+from wingpu.model.text import last_lines
 
 SOURCES = Path(__file__).parent
 COMPILER = "x86_64-w64-mingw32-gcc"

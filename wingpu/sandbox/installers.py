@@ -6,7 +6,7 @@ import zipfile
 
 import py7zr
 
-from wingpu import versions
+from wingpu.model import versions
 from wingpu.sandbox import cache, pypi
 from wingpu.sandbox.standins import Files, importer, imports_of, library, program, source, version_resource, zipped
 

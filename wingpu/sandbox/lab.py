@@ -12,7 +12,8 @@ from pathlib import Path
 
 import psutil
 
-from wingpu.mirrors.serve import MirrorHandler
+from wingpu.artifacts.mirrors.serve import MirrorHandler
+from wingpu.model.text import last_lines
 from wingpu.sandbox import cache
 from wingpu.sandbox.base import base_prefix
 from wingpu.sandbox.cache import SandboxError
@@ -21,7 +22,6 @@ from wingpu.sandbox.identity import Identity
 from wingpu.sandbox.mirror import mirror_folder
 from wingpu.sandbox.server import LoopbackServer
 from wingpu.sandbox.wine import Prefix
-from wingpu.text import last_lines
 
 FIRST_PORT, FIRST_TLS_PORT, MIRROR_PORT = 15901, 16901, 15980
 HOSTS = {

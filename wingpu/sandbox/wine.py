@@ -8,8 +8,8 @@ import threading
 import uuid
 from pathlib import Path, PureWindowsPath
 
+from wingpu.model.text import last_lines
 from wingpu.sandbox.cache import SandboxError
-from wingpu.text import last_lines
 
 # Python 3.12 crashes in Wine's WMI, and libmamba needs Microsoft's C runtime. Each stat of a file would ask the
 # mount manager for the disk's serial number, which doubles the time of conda and pip.

@@ -8,12 +8,12 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from pydantic import BaseModel
 
-from wingpu import versions
-from wingpu.errors import StackError
+from wingpu.model import versions
+from wingpu.model.errors import StackError
+from wingpu.model.text import is_secret, shortened
 from wingpu.stack.models import File, Installable, RPackage, Stack, Text
 from wingpu.stack.parse import parse_stack, place
 from wingpu.stack.values import conda_name
-from wingpu.text import is_secret, shortened
 
 # A layer that names a package overrides what the layers under it say of that package.
 _PACKAGE_NAME: dict[str, Callable[[Any], str]] = {

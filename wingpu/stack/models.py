@@ -7,9 +7,9 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
+from wingpu.model.text import shortened
 from wingpu.stack import values
 from wingpu.stack.values import Line, OneOrMore, Sha256, Source, Tidy, Url, Version, Word
-from wingpu.text import shortened
 
 Level = Literal["driver", "libraries", "import", "gpu"]
 MAX_FILE_BYTES = 4 * 2**20

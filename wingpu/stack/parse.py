@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 
 from pydantic import ValidationError
 
-from wingpu.errors import StackError
+from wingpu.model.errors import StackError
+from wingpu.model.text import shortened
 from wingpu.stack.models import Stack
-from wingpu.text import shortened
 
 MAX_DEPTH = 32
 MAX_VALUES = 200_000

@@ -5,7 +5,7 @@ from typing import Any
 from pyinfra.api import Host
 from testinfra.backend.base import BaseBackend, CommandResult
 
-from wingpu.remote.connector import machine_of
+from wingpu.adapter.connector import machine_of
 from wingpu.remote.machine import Machine
 
 

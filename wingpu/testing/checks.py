@@ -5,15 +5,15 @@ from typing import Any
 import pytest
 from packaging.requirements import Requirement
 
-from wingpu import versions
 from wingpu.artifacts.requirements import satisfies
 from wingpu.catalog.envs import requirement_of
 from wingpu.catalog.plan import Plan
 from wingpu.converge.cudnn import main_dll
-from wingpu.converge.lists import plain_key
 from wingpu.converge.target import Target
 from wingpu.facts import MachineEnvironment, Windows
 from wingpu.facts.windows import expand
+from wingpu.model import versions
+from wingpu.model.lists import plain_key
 from wingpu.probes.check import LEVELS
 from wingpu.probes.levels import verify_up_to
 

@@ -7,9 +7,9 @@ from unittest import mock
 import testinfra.host
 from pyinfra.api import Host
 
+from wingpu.adapter.connector import machine_of
 from wingpu.converge.stacks import stacks_of
 from wingpu.converge.target import Target, find_target
-from wingpu.remote.connector import machine_of
 from wingpu.testing.backend import WingpuBackend
 from wingpu.testing.modules import MODULES
 
@@ -17,7 +17,7 @@ from wingpu.testing.modules import MODULES
 def load_hosts(inventory: str, limits: Sequence[str]) -> list[Host]:
     # pyinfra's loader would patch all of pytest for gevent, too late for modules that hold on to ssl.
     with mock.patch("gevent.monkey.patch_all"):
-        from wingpu import inventories
+        from wingpu.adapter import inventories
 
     state = inventories.load(inventory, limits)
     hosts = inventories.hosts_of(state)

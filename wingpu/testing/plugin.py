@@ -21,7 +21,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("inventory"):
-        from wingpu.errors import WingpuError
+        from wingpu.model.errors import WingpuError
         from wingpu.testing.hosts import load_hosts
 
         try:
@@ -53,7 +53,7 @@ class _Fixtures:
     @pytest.fixture(scope="session")
     def host(self, request: pytest.FixtureRequest) -> Iterator[Any]:
         """A testinfra host, with wingpu's modules."""
-        from wingpu.errors import HostError
+        from wingpu.model.errors import HostError
         from wingpu.testing.hosts import connect
 
         try:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import jinja2
 
-from wingpu.errors import StackError
+from wingpu.model.errors import StackError
 from wingpu.stack.models import MAX_FILE_BYTES, File
-from wingpu.userfiles import read_text
+from wingpu.stack.userfiles import read_text
 
 
 def render(destination: str, file: File, project: Path) -> bytes:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import rattler
 
+from wingpu.artifacts.locks.addresses import all_channels, channel_url
+from wingpu.artifacts.locks.file import CondaPin
 from wingpu.catalog.plan import EnvPlan
-from wingpu.errors import WingpuError
-from wingpu.locks.addresses import all_channels, channel_url
-from wingpu.locks.file import CondaPin
-from wingpu.text import last_lines, redact
+from wingpu.model.errors import WingpuError
+from wingpu.model.text import last_lines, redact
 
 
 def solve_conda(env: EnvPlan, mirror: str | None) -> list[CondaPin]:

@@ -10,11 +10,11 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from wingpu.catalog.envs import requirement_of
 from wingpu.catalog.plan import EnvPlan
-from wingpu.errors import MismatchError, StackError
+from wingpu.model.errors import MismatchError, StackError
+from wingpu.model.text import redact
 from wingpu.stack.parse import describe
+from wingpu.stack.userfiles import read_text, write_text
 from wingpu.stack.values import Sha256, Word
-from wingpu.text import redact
-from wingpu.userfiles import read_text, write_text
 
 FILE_NAME = "wingpu.lock"
 FORMAT = 1

@@ -2,9 +2,9 @@
 
 import re
 
+from wingpu.artifacts.locks.file import CondaPin
 from wingpu.catalog.plan import EnvPlan
-from wingpu.locks.file import CondaPin
-from wingpu.text import redact
+from wingpu.model.text import redact
 
 PYPI = "pypi"
 

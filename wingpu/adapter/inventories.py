@@ -20,9 +20,9 @@ from pyinfra_cli.exceptions import UnexpectedExternalError
 from pyinfra_cli.inventory import make_inventory
 from pyinfra_cli.util import exec_file
 
-from wingpu import shortcuts
-from wingpu.errors import HostError, StackError, WingpuError
-from wingpu.text import printable
+from wingpu.adapter import shortcuts
+from wingpu.model.errors import HostError, StackError, WingpuError
+from wingpu.model.text import printable
 
 T = TypeVar("T")
 PARALLEL = 200

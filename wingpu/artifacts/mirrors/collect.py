@@ -6,17 +6,17 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from wingpu.artifacts import local
+from wingpu.artifacts.locks.addresses import PYPI, all_channels, channel_folder, pin_url
+from wingpu.artifacts.locks.file import LockedEnv, PipPin
+from wingpu.artifacts.locks.pipindex import Indexes, build_requirements
+from wingpu.artifacts.locks.pipsolve import solve_pip
+from wingpu.artifacts.mirrors import indexes
 from wingpu.artifacts.requirements import pip_requirements
 from wingpu.catalog.downloads import unusable
 from wingpu.catalog.plan import Download, EnvPlan, Plan, source_kind
 from wingpu.catalog.resolve import downloads
-from wingpu.errors import WingpuError
-from wingpu.locks.addresses import PYPI, all_channels, channel_folder, pin_url
-from wingpu.locks.file import LockedEnv, PipPin
-from wingpu.locks.pipindex import Indexes, build_requirements
-from wingpu.locks.pipsolve import solve_pip
-from wingpu.mirrors import indexes
-from wingpu.text import redact
+from wingpu.model.errors import WingpuError
+from wingpu.model.text import redact
 
 
 class Collector:

@@ -5,7 +5,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from wingpu.errors import StackError
+from wingpu.model.errors import StackError
 
 
 def read_text(path: Path, kind: str, max_bytes: int) -> str:

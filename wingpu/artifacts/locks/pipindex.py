@@ -19,12 +19,12 @@ from packaging.utils import parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 from pypi_simple import PYPI_SIMPLE_ENDPOINT, DistributionPackage, NoSuchProjectError, PyPISimple
 
-from wingpu import versions
 from wingpu.artifacts import local
+from wingpu.artifacts.locks.addresses import PYPI, index_url
+from wingpu.artifacts.locks.file import PipPin
 from wingpu.catalog.plan import EnvPlan
-from wingpu.errors import WingpuError
-from wingpu.locks.addresses import PYPI, index_url
-from wingpu.locks.file import PipPin
+from wingpu.model import versions
+from wingpu.model.errors import WingpuError
 
 MAX_METADATA_BYTES = 4 * 2**20
 

@@ -10,17 +10,17 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from wingpu.artifacts import local
+from wingpu.artifacts.locks.condasolve import solve_conda
+from wingpu.artifacts.locks.file import Lock, LockedEnv, request_digest, request_of
+from wingpu.artifacts.locks.pipindex import Indexes, Offer, file_requirements
+from wingpu.artifacts.locks.pipsolve import solve_pip
 from wingpu.artifacts.requirements import pip_requirements, satisfies
 from wingpu.catalog.envs import requirement_of
 from wingpu.catalog.plan import EnvPlan
 from wingpu.converge.packages import EnvNote
-from wingpu.errors import WingpuError
 from wingpu.facts.conda import EnvState
 from wingpu.facts.records import parse_record
-from wingpu.locks.condasolve import solve_conda
-from wingpu.locks.file import Lock, LockedEnv, request_digest, request_of
-from wingpu.locks.pipindex import Indexes, Offer, file_requirements
-from wingpu.locks.pipsolve import solve_pip
+from wingpu.model.errors import WingpuError
 
 Say = Callable[[str], None]
 

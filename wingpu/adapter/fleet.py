@@ -12,12 +12,12 @@ from pyinfra.api import Host, State
 from pyinfra.api.exceptions import ConnectError, DeployError, PyinfraError
 from pyinfra.api.state import BaseStateCallback
 
-from wingpu import shortcuts
+from wingpu.adapter import shortcuts
 from wingpu.converge.journal import journal_of
 from wingpu.converge.stacks import stacks_of
-from wingpu.errors import StackError
+from wingpu.model.errors import StackError
+from wingpu.model.text import printable
 from wingpu.report.summary import summary
-from wingpu.text import printable
 
 _prepared: weakref.WeakSet[State] = weakref.WeakSet()
 _checked: weakref.WeakSet[State] = weakref.WeakSet()

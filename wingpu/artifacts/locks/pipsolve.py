@@ -9,9 +9,9 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from wingpu.artifacts.locks.pipindex import Indexes, Offer, requirements_of
 from wingpu.artifacts.requirements import applies, satisfies
-from wingpu.errors import WingpuError
-from wingpu.locks.pipindex import Indexes, Offer, requirements_of
+from wingpu.model.errors import WingpuError
 
 Key = tuple[str, frozenset[str]]
 

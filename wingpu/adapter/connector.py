@@ -16,11 +16,11 @@ from pyinfra.api.exceptions import ConnectError
 from pyinfra.connectors.base import BaseConnector
 from pyinfra.connectors.util import CommandOutput, OutputLine
 
-from wingpu.errors import HostError
+from wingpu.model.errors import HostError
+from wingpu.model.text import printable
 from wingpu.remote import transfer
 from wingpu.remote.machine import Machine
 from wingpu.remote.session import Request, Session
-from wingpu.text import printable
 
 _OTHER_USER = ("_sudo", "_su_user", "_doas")
 

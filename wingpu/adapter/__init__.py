@@ -1,0 +1,1 @@
+"""All that knows pyinfra: connectors, inventories, facts, operations, and every workaround."""
