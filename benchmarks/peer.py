@@ -8,7 +8,7 @@ from pathlib import Path
 import rattler
 
 from benchmarks.measure import once
-from tests.support.pc import ENVS, TOOLKITS
+from tests.support.host import ENVS, TOOLKITS
 from wingpu.sandbox import cache
 
 ROOT = rf"{TOOLKITS}\v9.0"

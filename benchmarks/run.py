@@ -9,12 +9,14 @@ import sys
 import tempfile
 from pathlib import Path
 
+from wingpu.converge.stacks import check
+
 from benchmarks import peer, profiles, replay
 from benchmarks.measure import in_turns, median, once
+from tests.support.host import ENVS, group
 from tests.support.mirror import Mirror
-from tests.support.pc import ENVS, Pc, group
+from tests.support.pc import Pc
 from tests.support.project import REPOSITORY
-from wingpu.converge.stacks import check
 from wingpu.sandbox import cache, pypi
 from wingpu.sandbox.host import Specification
 from wingpu.sandbox.identity import Identity

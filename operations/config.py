@@ -1,114 +1,108 @@
 """Config files, at one path or in every profile."""
 
-from collections.abc import Iterator, Mapping
+import functools
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from wingpu.converge import textfiles
-from wingpu.converge.changes import Change, Resource
-from wingpu.converge.placing import Placed, PlacedFile
-from wingpu.converge.run import Commands, converge, given, operation
-from wingpu.converge.target import Target
-from wingpu.converge.textfiles import TextFile
-from wingpu.engine.needs import Need, Room
-from wingpu.facts import Files, Windows
-from wingpu.facts.records import read_record, write_record
-from wingpu.remote.machine import Machine
-
-_RECORD = "files"
+from wingpu.adapter.operation import operation
+from wingpu.engine import textfiles
+from wingpu.engine.kinds import Call, Kind, Resource, given
+from wingpu.engine.needs import (
+    Need,
+    Room,
+)
+from wingpu.engine.textfiles import TextFile
+from wingpu.engine.writer import Writer
+from wingpu.facts.files import Located, config_files, file_states
+from wingpu.facts.ledger import LEDGER
+from wingpu.facts.snapshot import Snapshot
+from wingpu.model.claims import Claim
+from wingpu.model.differences import Action, Finding, Result, Step
+from wingpu.model.ids import ResourceId
+from wingpu.remote.queries import Query
+from wingpu.target.stacks import Checked
+from wingpu.target.target import Target
 
 
 @operation("Config files")
-def files(files: Mapping[str, Any] | None = None) -> Commands:
+def files(files: Mapping[str, Any] | None = None) -> Call:
     """Write files from templates or content, keeping a backup of what they replace.
 
     + files: the stack's `files`. A destination under `~/` means every profile, and the Default profile.
 
     **Example:** `config.files({"~/.keras/keras.json": {"template": "keras.json.j2", "values": {"backend": "theano"}}})`
     """
-    return converge(lambda target: [_Files(target)], given(files=files))
+    return Call(ConfigFiles(), given(files=files))
 
 
-class _Claim(PlacedFile):
-    profile: str | None
+class ConfigFiles(Kind):
+    key, line = "files", "config.files()"
 
+    @staticmethod
+    def queries(checked: Checked) -> list[Query[Any]]:
+        return [_states(checked)] if checked.stack.files else []
 
-class _Owned(Placed):
-    # Files that were about to be written. Each is ours only if it then got that content.
-    claims: list[_Claim] = []
+    def declare(self, target: Target, seen: Snapshot) -> list[Resource]:
+        return [Files(target.checked)] if target.stack.files else []
 
 
 @dataclass(frozen=True)
-class _Files(Resource):
-    target: Target
+class Files(Resource):
+    """They change together, so that a file for every profile travels once. Each has a claim of its own."""
 
-    def changes(self, machine: Machine) -> list[Change]:
-        differing = [change for _, change in textfiles.differences(machine, list(self._wanted(machine)))]
-        return differing + [change for _, change in self._unwanted(machine)]
+    checked: Checked
+    id = ResourceId("file", title="files")
 
-    def needs(self, machine: Machine) -> Iterator[Need]:
-        yield from (Room("files", file.path, 0) for file in self._wanted(machine) if not file.profile)
-
-    def apply(self, machine: Machine) -> None:
-        differing = [
-            f for f, change in textfiles.differences(machine, list(self._wanted(machine))) if not change.remedy
-        ]
-        unwanted = [file for file, change in self._unwanted(machine) if not change.remedy]
-        ours = _ours(machine)
-        if differing:
-            # The claims come first, so that a run that ends halfway still owns what it wrote.
-            backups = textfiles.back_up(machine, differing)
-            claims = [_claim(file, ours, backups) for file in differing]
-            write_record(machine, _RECORD, _Owned(files=list(ours.values()), claims=claims))
-            backups |= textfiles.write(machine, differing)
-            ours |= {file.path.lower(): _claim(file, ours, backups) for file in differing}
-        if unwanted:
-            removals = [{**ours.pop(file.path.lower()).model_dump(), "root": file.profile} for file in unwanted]
-            machine.change("remove_files", files=removals)
-        write_record(machine, _RECORD, _Owned(files=list(ours.values())))
-
-    def _wanted(self, machine: Machine, present: bool = True) -> Iterator[TextFile]:
-        for destination, file in self.target.plan.files.items():
-            if file.present == present:
-                data = self.target.checked.contents.get(destination, b"")
-                for profile in Windows.read(machine).profiles if destination.startswith("~") else [None]:
-                    yield TextFile(profile + destination[1:] if profile else destination, data, profile, file.overwrite)
-
-    def _unwanted(self, machine: Machine) -> Iterator[tuple[TextFile, Change]]:
-        ours, files = _ours(machine), list(self._wanted(machine, present=False))
-        asked = []
-        for file in files:
-            is_ours = file.path.lower() in ours
-            asked.append({"path": file.path, "root": file.profile, "hash": is_ours, "to_change": is_ours})
-        for file, state in zip(files, Files.read(machine, asked) if files else [], strict=True):
-            if not state.exists:
+    def diff(self, seen: Snapshot, owned: Claim | None) -> Iterator[Result]:
+        unwanted = []
+        for found in seen.read(_states(self.checked)):
+            if found.state is None:
                 continue
-            placed, remedy = ours.get(file.path.lower()), None
-            if state.obstacle:
-                yield file, textfiles.obstructed(file, "absent", state.obstacle)
-                continue
-            if placed is None:
-                remedy = "wingpu did not write it, so it stays. Delete it by hand, or take it out of the stack."
-            elif state.sha256 != placed.sha256:
+            file = _text_file(self.checked, found.destination, found.path, found.profile)
+            if not self.checked.stack.files[found.destination].present:
+                unwanted += [file] if found.state.exists else []
+            elif result := textfiles.compare(seen, file, found.state):
+                yield result
+        yield from _removals(seen, unwanted)
+
+    def needs(self, steps: Sequence[Step], seen: Snapshot) -> Iterator[Need]:
+        yield from (Room("files", step.change.file.path, 0) for step in steps if step.action is Action.CREATE)
+
+    def apply(self, steps: Sequence[Step], host: Writer) -> None:
+        textfiles.write(host, [step.change for step in steps if step.action is not Action.DELETE])
+        if removals := [step for step in steps if step.action is Action.DELETE]:
+            host.remove_files([step.change for step in removals])
+            host.release(*(step.id for step in removals))
+
+
+@functools.lru_cache(256)
+def _states(checked: Checked) -> Query[list[Located]]:
+    return config_files([_text_file(checked, path, path, None).question() for path in checked.stack.files])
+
+
+def _text_file(checked: Checked, destination: str, path: str, profile: str | None) -> TextFile:
+    file = checked.stack.files[destination]
+    # An unwanted file is read only once it is known to be ours.
+    return TextFile(path, checked.contents.get(destination, b""), profile, file.overwrite and file.present)
+
+
+def _removals(seen: Snapshot, files: Sequence[TextFile]) -> Iterator[Result]:
+    claims = {file: claim for file in files if (claim := seen.read(LEDGER).claim(file.id)) and claim.files}
+    asked = [{"path": file.path, "root": file.profile, "to_change": True} for file in claims]
+    states = dict(zip(claims, seen.read(file_states(asked)) if asked else [], strict=True))
+    message = "is there, and is not wanted."
+    for file in files:
+        placed, state = (claims[file].files[0], states[file]) if file in claims else (None, None)
+        if state and (finding := textfiles.obstructed(file, state, None)):
+            yield finding
+        elif placed and state and placed.holds(state.sha256):
+            leaving = placed.leaving(state.sha256).model_copy(update={"profile": file.profile})
+            claim = Claim.on(file.id, owned=True, files=(leaving,))
+            what = f"{message} What it replaced comes back." if placed.backup else message
+            yield Step(file.id, Action.DELETE, before="present", after=None, message=what, change=leaving, claim=claim)
+        else:
+            remedy = "wingpu did not write it, so it stays. Delete it by hand, or take it out of the stack."
+            if placed and placed.written:
                 remedy = "Someone has edited it since wingpu wrote it, so it stays. Delete it by hand."
-            yield file, Change(f"file {file.path}", "absent", "present", "is there, and is not wanted.", remedy=remedy)
-
-
-def _claim(file: TextFile, ours: Mapping[str, PlacedFile], backups: Mapping[str, str]) -> _Claim:
-    # Removal puts back what was there before wingpu, not an earlier version of our own.
-    earlier = ours.get(file.path.lower())
-    backup = earlier.backup if earlier else backups.get(file.path)
-    return _Claim(path=file.path, sha256=file.sha256, backup=backup, profile=file.profile)
-
-
-def _ours(machine: Machine) -> dict[str, PlacedFile]:
-    record = read_record(machine, _RECORD, _Owned) or _Owned()
-    asked = [{"path": claim.path, "root": claim.profile} for claim in record.claims]
-    states = Files.read(machine, asked) if asked else []
-    # A claim on a file that cannot be read now may have been written, and removal checks the content again.
-    written = [
-        claim
-        for claim, state in zip(record.claims, states, strict=True)
-        if state.sha256 == claim.sha256 or state.obstacle
-    ]
-    return {file.path.lower(): file for file in (*record.files, *written)}
+            yield Finding(file.id, before="present", after=None, message=message, remedy=remedy)

@@ -1,20 +1,30 @@
 """The CUDA Toolkit. Several versions live side by side."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from wingpu.adapter.operation import operation
 from wingpu.catalog.plan import ToolkitPlan
-from wingpu.converge import installers, placing
-from wingpu.converge.changes import Change, Resource
-from wingpu.converge.fetch import fetched
-from wingpu.converge.run import Commands, converge, given, operation, with_presence
-from wingpu.converge.target import Target
-from wingpu.engine.needs import Need, Room
-from wingpu.facts import CudaToolkits, Windows
-from wingpu.facts.records import Record, is_unfinished, read_record, set_unfinished, write_record
+from wingpu.engine import placing
+from wingpu.engine.installer import DOWNLOADED, Installer, InstallError
+from wingpu.engine.kinds import Call, Kind, Resource, given, with_presence
+from wingpu.engine.needs import (
+    Fetch,
+    Need,
+    Room,
+)
+from wingpu.engine.writer import Writer
+from wingpu.facts.cuda import TOOLKITS
+from wingpu.facts.ledger import LEDGER
+from wingpu.facts.snapshot import Snapshot
+from wingpu.facts.windows import WINDOWS
+from wingpu.model.claims import Claim
+from wingpu.model.differences import Action, Finding, Result, Step
+from wingpu.model.ids import ResourceId
 from wingpu.remote.jobs import Program
-from wingpu.remote.machine import Machine
+from wingpu.remote.queries import Reader
+from wingpu.target.target import Target, cudnn_id
 
 _FILES = {
     "compiler": ["nvcc.exe"],
@@ -25,7 +35,7 @@ _FILES = {
 
 
 @operation("CUDA Toolkit")
-def toolkit(version: Any = None, present: bool = True) -> Commands:
+def toolkit(version: Any = None, present: bool = True) -> Call:
     """Install a toolkit silently, with named components, and without its driver or a reboot.
 
     + version: the stack's `cuda`: a version, or a table with `source`, `sha256` or `components`
@@ -33,109 +43,108 @@ def toolkit(version: Any = None, present: bool = True) -> Commands:
 
     **Example:** `cuda.toolkit("12.9")`
     """
-
-    def resources(target: Target) -> list[Resource]:
-        return [(_Toolkit if plan.present else _NoToolkit)(target, plan) for plan in target.plan.toolkits]
-
-    return converge(resources, given(cuda=with_presence(version, present)))
+    return Call(Toolkits(), given(cuda=with_presence(version, present)))
 
 
-class _Installed(Record):
-    # False where wingpu only repaired or extended a toolkit that was there.
-    owned: bool = False
-    components: list[str] = []
+class Toolkits(Kind):
+    key, line = "cuda", "cuda.toolkit()"
+
+    def declare(self, target: Target, seen: Snapshot) -> list[Resource]:
+        return [Toolkit(target, plan) if plan.present else NoToolkit(plan.version) for plan in target.plan.toolkits]
 
 
 @dataclass(frozen=True)
-class _Toolkit(Resource):
+class Toolkit(Resource):
     target: Target
     plan: ToolkitPlan
 
     @property
-    def name(self) -> str:
-        return f"cuda-{self.plan.version}"
+    def id(self) -> ResourceId:
+        return ResourceId("CUDA", self.plan.version)
 
-    def changes(self, machine: Machine) -> list[Change]:
-        resource = f"CUDA {self.plan.version}"
-        if self.plan.version not in CudaToolkits.read(machine):
-            return [Change(resource, "installed", "absent", "is not installed")]
-        if is_unfinished(machine, self.name):
-            return [Change(resource, "installed", "unfinished", "its installation did not finish")]
-        noted = (read_record(machine, self.name, _Installed) or _Installed()).components
-        lacking = self._missing_files(machine) + [name for name in self.plan.extra_components if name not in noted]
-        if lacking:
-            return [Change(resource, "complete", f"without {', '.join(lacking)}", f"lacks {', '.join(lacking)}")]
-        return []
+    def diff(self, seen: Snapshot, owned: Claim | None) -> Iterator[Result]:
+        noted = owned.details.get("components", []) if owned else []
+        if self.plan.version not in seen.read(TOOLKITS):
+            action, before, after, message, noted = Action.CREATE, None, "installed", "is not installed", []
+        elif seen.read(LEDGER).is_unfinished(_mark(self.plan.version)):
+            action, before, after, message = Action.UPDATE, "unfinished", "installed", "its installation did not finish"
+            noted = []
+        elif lacking := ", ".join(self._missing(seen) + [c for c in self.plan.extra_components if c not in noted]):
+            action, before, after, message = Action.UPDATE, f"without {lacking}", "complete", f"lacks {lacking}"
+        else:
+            return
+        # A toolkit that wingpu only repairs or extends does not become its own.
+        is_ours = action is Action.CREATE or bool(owned and owned.owned)
+        claim = Claim.on(self.id, owned=is_ours, components=sorted({*noted, *self.plan.components}))
+        yield Step(self.id, action, before=before, after=after, message=message, change=claim, may_need_reboot=True)
 
-    def needs(self, machine: Machine) -> Iterator[Need]:
-        yield self.target.fetch(self.plan.download)
+    def needs(self, steps: Sequence[Step], seen: Snapshot) -> Iterator[Need]:
+        yield Fetch.of(self.target, self.plan.download)
         # The installer and what it unpacks take about as much again.
         size = self.plan.megabytes
-        yield Room(f"CUDA {self.plan.version}", Windows.read(machine).program_files, size, scratch=size)
+        yield Room(str(self.id), seen.read(WINDOWS).program_files, size, scratch=size)
 
-    def apply(self, machine: Machine) -> None:
+    def apply(self, steps: Sequence[Step], host: Writer) -> None:
         version = self.plan.version
-        record = read_record(machine, self.name, _Installed) or _Installed(
-            owned=version not in CudaToolkits.read(machine)
-        )
         components = [f"{name}_{version}" for name in self.plan.components]
-        with fetched(machine, self.plan.download, self.target.project) as path:
-            write_record(machine, self.name, record)
-            installers.install(
-                machine,
+        try:
+            Installer(
                 f"the installer of CUDA {version}",
-                Program(path, ["-s", "-n", r"-log:{work}\log", "-loglevel:6", *components]),
-                mark=self.name,
-                is_done=lambda: version in CudaToolkits.read(machine) and not self._missing_files(machine),
-                undo=lambda: self._undo(machine),
+                self.plan.download,
+                Program(DOWNLOADED, ["-s", "-n", r"-log:{work}\log", "-loglevel:6", *components]),
+                mark=_mark(version),
+                is_done=lambda seen: version in seen.read(TOOLKITS) and not self._missing(seen),
+                claim=steps[0].change,
                 reboot_codes=(1,),
-            )
-        write_record(
-            machine,
-            self.name,
-            _Installed(owned=record.owned, components=sorted({*record.components, *self.plan.components})),
-        )
+            ).run(host)
+        except InstallError:
+            # Or we would take what someone then installs by hand for our own.
+            if version not in host.read(TOOLKITS):
+                host.release(self.id)
+                host.set_unfinished(_mark(version), False)
+            raise
 
-    def _undo(self, machine: Machine) -> None:
-        if self.plan.version not in CudaToolkits.read(machine):
-            write_record(machine, self.name, None)
-            set_unfinished(machine, self.name, False)
-
-    def _missing_files(self, machine: Machine) -> list[str]:
-        found = CudaToolkits.read(machine)[self.plan.version]
+    def _missing(self, seen: Reader) -> list[str]:
+        found = seen.read(TOOLKITS)[self.plan.version]
         return [pattern for name in self.plan.components for pattern in _FILES.get(name, ()) if not found.find(pattern)]
 
 
-class _NoToolkit(_Toolkit):
-    def changes(self, machine: Machine) -> list[Change]:
-        if self.plan.version not in CudaToolkits.read(machine):
-            return []
-        record = read_record(machine, self.name, _Installed)
-        remedy = None if record and record.owned else "wingpu did not install it, so it stays. Uninstall it in Windows."
-        return [
-            Change(
-                f"CUDA {self.plan.version}", "absent", "installed", "is installed, and is not wanted.", remedy=remedy
-            )
-        ]
+@dataclass(frozen=True)
+class NoToolkit(Resource):
+    version: str
 
-    def needs(self, machine: Machine) -> Iterator[Need]:
-        yield from ()
+    @property
+    def id(self) -> ResourceId:
+        return ResourceId("CUDA", self.version)
 
-    def apply(self, machine: Machine) -> None:
-        version, windows = self.plan.version, Windows.read(machine)
-        placing.remove(machine, f"cudnn-{version}")
+    def diff(self, seen: Snapshot, owned: Claim | None) -> Iterator[Result]:
+        if self.version not in seen.read(TOOLKITS):
+            return
+        message = "is installed, and is not wanted."
+        if owned and owned.owned:
+            yield Step(self.id, Action.DELETE, before="installed", after=None, message=message, may_need_reboot=True)
+        else:
+            remedy = "wingpu did not install it, so it stays. Uninstall it in Windows."
+            yield Finding(self.id, before="installed", after=None, message=message, remedy=remedy)
+
+    def apply(self, steps: Sequence[Step], host: Writer) -> None:
+        version, windows = self.version, host.read(WINDOWS)
+        placing.remove(host, cudnn_id(version, None))
         library = rf"{windows.program_files}\NVIDIA Corporation\Installer2\InstallerCore\NVI2.DLL"
-        installers.install(
-            machine,
+        Installer(
             f"the uninstaller of CUDA {version}",
+            None,
             Program(
                 rf"{windows.folder}\SysWOW64\rundll32.exe",
                 last_argument=f'"{library}",UninstallPackage CUDAToolkit_{version} -silent -n',
             ),
-            mark=self.name,
-            is_done=lambda: version not in CudaToolkits.read(machine),
+            mark=_mark(version),
+            is_done=lambda seen: version not in seen.read(TOOLKITS),
             reboot_codes=(1,),
-            guard_path=False,
-        )
-        write_record(machine, self.name, None)
-        set_unfinished(machine, self.name, False)
+            guards_path=False,
+        ).run(host)
+        host.release(self.id)
+
+
+def _mark(version: str) -> str:
+    return f"cuda-{version}"

@@ -1,13 +1,37 @@
 """cuDNN in a toolkit. An env that needs another gets its copy from `conda.envs`."""
 
+import ntpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from wingpu.converge.cudnn import Cudnn, NoCudnn
-from wingpu.converge.run import Commands, converge, given, operation, with_presence
+from wingpu.adapter.operation import operation
+from wingpu.catalog.downloads import unusable
+from wingpu.catalog.plan import CudnnPlan
+from wingpu.engine import placing
+from wingpu.engine.kinds import Call, Kind, Resource, given, with_presence
+from wingpu.engine.needs import (
+    Fetch,
+    Need,
+)
+from wingpu.engine.placing import Member
+from wingpu.engine.writer import Writer
+from wingpu.facts.cuda import TOOLKITS, cudnn_version
+from wingpu.facts.snapshot import Snapshot
+from wingpu.model import versions
+from wingpu.model.claims import Claim
+from wingpu.model.differences import Action, Finding, Result, Step
+from wingpu.model.errors import HostError
+from wingpu.model.ids import ResourceId
+from wingpu.target.target import Target, cudnn_id, main_dll, unchecked_source
+
+HEADERS = r"cudnn(_version)?\.h$"
+_KINDS = {"dll": r"(cudnn.*|zlibwapi)\.dll", "include": r"cudnn.*\.h", r"lib\x64": r"cudnn.*\.lib"}
 
 
 @operation("cuDNN")
-def installed(version: Any = None, cuda: Any = None, present: bool = True) -> Commands:
+def installed(version: Any = None, cuda: Any = None, present: bool = True) -> Call:
     """Place the files of a cuDNN archive, wheel or folder in a toolkit, all or nothing.
 
     + version: the stack's `cudnn`: a version, or a table with `source` and `sha256`
@@ -16,9 +40,118 @@ def installed(version: Any = None, cuda: Any = None, present: bool = True) -> Co
 
     **Example:** `cudnn.installed({"version": "7.0.4", "source": "files/cudnn.zip"}, cuda="9.0")`
     """
-    return converge(
-        lambda target: [
-            (Cudnn if plan.present else NoCudnn)(target, plan) for plan in target.plan.cudnns if not plan.env
-        ],
-        given(cudnn=with_presence(version, present), cuda=cuda),
-    )
+    return Call(Cudnns(), given(cudnn=with_presence(version, present), cuda=cuda))
+
+
+class Cudnns(Kind):
+    key, line = "cudnn", "cudnn.installed()"
+
+    def declare(self, target: Target, seen: Snapshot) -> list[Resource]:
+        plans = [plan for plan in target.plan.cudnns if not plan.env]
+        return [Cudnn(target, plan) if plan.present else NoCudnn(plan.cuda) for plan in plans]
+
+
+@dataclass(frozen=True)
+class Cudnn(Resource):
+    """One copy, in a toolkit or in an env."""
+
+    target: Target
+    plan: CudnnPlan
+
+    @property
+    def id(self) -> ResourceId:
+        return cudnn_id(self.plan.cuda, self.plan.env)
+
+    @property
+    def requires(self) -> ResourceId | None:
+        return ResourceId("env", self.plan.env) if self.plan.env else None
+
+    def diff(self, seen: Snapshot, owned: Claim | None) -> Iterator[Result]:
+        if owned is None or not placing.placed_under(owned, self.target.cudnn_root(seen, self.plan)):
+            yield from self._unclaimed(seen)
+            return
+        placed, origin = owned.details["version"], self.target.origin(seen, self.plan.download)
+        if origin is None:
+            yield unchecked_source(self.id, self.plan.download)
+        if versions.compare(placed, self.plan.version) or origin not in (None, owned.details["origin"]):
+            yield self._step(placed, f"is {placed}, and the stack names another file, of {self.plan.version}")
+        elif damage := placing.damage(seen, owned, self.target.deep):
+            text = ", ".join(f"{ntpath.basename(path)} is {how}" for path, how in damage.items())
+            yield self._step(text, text)
+
+    def _unclaimed(self, seen: Snapshot) -> Iterator[Step]:
+        wanted = self.plan.version
+        toolkit = None if self.plan.env else seen.read(TOOLKITS).get(self.plan.cuda)
+        if toolkit is None or not toolkit.find("cudnn64_*.dll"):
+            yield self._step(None, f"{wanted} is not installed")
+            return
+        actual = toolkit.cudnn or ntpath.basename(toolkit.find("cudnn64_*.dll")[0])
+        if not toolkit.cudnn or versions.compare(toolkit.cudnn, wanted) or not toolkit.find(main_dll(self.plan)):
+            yield self._step(actual, f"is {actual}, and should be {wanted}")
+        # It was copied in by hand. With no archive to compare it with, its header has to do.
+        elif not unusable(self.plan.download):
+            yield self._step(f"{actual}, unchecked", "has not yet been compared with its archive")
+
+    def _step(self, before: str | None, message: str) -> Step:
+        action = Action.CREATE if before is None else Action.UPDATE
+        return Step(self.id, action, before=before, after=self.plan.version, message=message)
+
+    def needs(self, steps: Sequence[Step], seen: Snapshot) -> Iterator[Need]:
+        yield Fetch.of(self.target, self.plan.download)
+
+    def apply(self, steps: Sequence[Step], host: Writer) -> None:
+        plan, target = self.plan, self.target
+        if not plan.env and plan.cuda not in host.read(TOOLKITS):
+            raise HostError(f"cuDNN goes into CUDA {plan.cuda}, which is not installed. Run cuda.toolkit first.")
+        root, dlls = target.cudnn_root(host, plan), target.cudnn_dlls(host, plan)
+        with host.fetched(plan.download) as archive:
+            files = {
+                ntpath.join(dlls if kind == "dll" else rf"{root}\{kind}", member.parts[-1]): member
+                for kind, members in sort_members(placing.members(host, archive, HEADERS), plan).items()
+                for member in members
+            }
+            origin = target.origin(host, plan.download)
+            placing.place(host, self.id, f"cuDNN {plan.version}", files, version=plan.version, origin=origin)
+
+
+@dataclass(frozen=True)
+class NoCudnn(Resource):
+    cuda: str
+
+    @property
+    def id(self) -> ResourceId:
+        return cudnn_id(self.cuda, None)
+
+    def diff(self, seen: Snapshot, owned: Claim | None) -> Iterator[Result]:
+        toolkit = seen.read(TOOLKITS).get(self.cuda)
+        if owned and any(file.owned for file in owned.files):
+            message = "is installed, and is not wanted"
+            yield Step(self.id, Action.DELETE, before=owned.details["version"], after=None, message=message)
+        elif toolkit and (dlls := ", ".join(map(ntpath.basename, toolkit.find("cudnn64_*.dll")))):
+            remedy = "wingpu did not place it, so it stays. Delete it by hand, or take it out of the stack."
+            yield Finding(self.id, before=dlls, after=None, message=f"has {dlls}, and is not wanted.", remedy=remedy)
+
+    def apply(self, steps: Sequence[Step], host: Writer) -> None:
+        placing.remove(host, self.id)
+
+
+def sort_members(members: list[Member], plan: CudnnPlan) -> dict[str, list[Member]]:
+    """cuDNN's files by kind, whatever folders the archive has them in. Raises if it is another cuDNN."""
+    chosen: dict[str, dict[str, Member]] = {kind: {} for kind in _KINDS}
+    for member in sorted(members, key=lambda member: _closeness(member, plan.cuda)):
+        for kind, pattern in _KINDS.items():
+            if re.fullmatch(pattern, member.parts[-1], re.IGNORECASE):
+                chosen[kind][member.parts[-1].lower()] = member
+    stated = cudnn_version("\n".join(member.text for member in chosen["include"].values()))
+    if main_dll(plan) not in chosen["dll"] or (stated and versions.compare(stated, plan.version)):
+        holds = f"cuDNN {stated}" if stated else ", ".join(chosen["dll"]) or "no cuDNN for Windows"
+        raise HostError(
+            f'{plan.download.file} holds {holds}, not cuDNN {plan.version}. Correct the "version" or the "source".'
+        )
+    return {kind: list(found.values()) for kind, found in chosen.items()}
+
+
+def _closeness(member: Member, cuda: str) -> int:
+    r"""NVIDIA's own installer keeps a build for each CUDA, as in bin\12.6."""
+    named = [part for part in member.parts[:-1] if re.fullmatch(r"\d+\.\d+", part)]
+    return 1 if not named else 2 if versions.numbers(named[-1])[0] == versions.numbers(cuda)[0] else 0

@@ -1,54 +1,72 @@
 """The NVIDIA driver."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from wingpu.converge import installers, reboots
-from wingpu.converge.changes import Change, Resource
-from wingpu.converge.fetch import fetched
-from wingpu.converge.run import Commands, converge, given, operation
-from wingpu.converge.target import Target, too_old_for
-from wingpu.engine.needs import Need, Room
-from wingpu.facts import Gpus, Windows
+from wingpu.adapter.operation import operation
+from wingpu.catalog.plan import DriverPlan
+from wingpu.engine import reboots
+from wingpu.engine.installer import DOWNLOADED, Installer
+from wingpu.engine.kinds import Call, Kind, Resource, given
+from wingpu.engine.needs import (
+    Fetch,
+    Need,
+    Room,
+)
+from wingpu.engine.writer import Writer
+from wingpu.facts.gpus import GPUS
+from wingpu.facts.snapshot import Snapshot
+from wingpu.facts.windows import WINDOWS
 from wingpu.model import versions
+from wingpu.model.claims import Claim
+from wingpu.model.differences import Action, Result, Step
 from wingpu.model.errors import HostError
+from wingpu.model.ids import ResourceId
 from wingpu.model.problem import Problem
-from wingpu.remote.channel import ConnectionLostError
 from wingpu.remote.jobs import Program
-from wingpu.remote.machine import Machine
+from wingpu.remote.queries import Reader
+from wingpu.target.target import Target
 
 
 @operation("NVIDIA driver")
-def installed(version: Any = None) -> Commands:
+def installed(version: Any = None) -> Call:
     """Install a driver. It is never a downgrade, and never past a card's last branch.
 
     + version: the stack's `driver`: a version, "auto", or a table with a `source`
 
     **Example:** `driver.installed("581.80")`
     """
-    return converge(lambda target: [_Driver(target)] if target.plan.driver else [], given(driver=version))
+    return Call(Drivers(), given(driver=version))
+
+
+class Drivers(Kind):
+    key, line = "driver", "driver.installed()"
+
+    def declare(self, target: Target, seen: Snapshot) -> list[Resource]:
+        return [Driver(target, target.plan.driver)] if target.plan.driver else []
 
 
 @dataclass(frozen=True)
-class _Driver(Resource):
+class Driver(Resource):
     target: Target
+    plan: DriverPlan
+    id = ResourceId("driver")
 
-    def changes(self, machine: Machine) -> list[Change]:
-        assert self.target.plan.driver
-        wanted = self.target.plan.driver.version
-        present = Windows.read(machine).reboot_notes.get("driver") or Gpus.read(machine).driver
-        if present and versions.compare(present, wanted) >= 0:
-            return []
+    def diff(self, seen: Snapshot, owned: Claim | None) -> Iterator[Result]:
+        wanted, present = self.plan.version, _present(seen)
+        if self._is_there(seen):
+            return
         if present is None:
-            return [Change("driver", wanted, "absent", f"{wanted} is not installed")]
-        needs = too_old_for(self.target, present) or f"the stack names {wanted}"
-        return [Change("driver", wanted, present, f"is {present}, and {needs}")]
+            action, message = Action.CREATE, f"{wanted} is not installed"
+        else:
+            why = self.target.too_old_for(present) or f"the stack names {wanted}"
+            action, message = Action.UPDATE, f"is {present}, and {why}"
+        yield Step(self.id, action, before=present, after=wanted, message=message, may_need_reboot=True)
 
-    def needs(self, machine: Machine) -> Iterator[Need]:
-        assert self.target.plan.driver
-        yield self.target.fetch(self.target.plan.driver.download)
-        yield Room("the driver", Windows.read(machine).system32, 1500, scratch=1500)
+    def needs(self, steps: Sequence[Step], seen: Snapshot) -> Iterator[Need]:
+        yield Fetch.of(self.target, self.plan.download)
+        yield Room("the driver", seen.read(WINDOWS).system32, 1500, scratch=1500)
         if self.target.plan.reboot == "never":
             yield Problem(
                 "A new driver usually needs a reboot, and verification fails until then.",
@@ -56,32 +74,38 @@ class _Driver(Resource):
                 blocks=False,
             )
         try:
-            self._refuse_if_busy(machine)
-        except ConnectionLostError:
-            raise
+            self._refuse_if_busy(seen)
         except HostError as error:
             # They may have left by the time that the deploy gets here.
             yield Problem.of(error).as_warning()
 
-    def apply(self, machine: Machine) -> None:
-        driver = self.target.plan.driver
-        assert driver
-        self._refuse_if_busy(machine)
-        with fetched(machine, driver.download, self.target.project) as path:
-            self._refuse_if_busy(machine)
-            installers.install(
-                machine,
-                f"the installer of driver {driver.version}",
-                Program(path, ["-s", "-n", "Display.Driver"]),
-                mark="driver",
-                is_done=lambda: not self.changes(machine),
-                reboot_codes=(1,),
-                reboot_note=("driver", driver.version),
-            )
+    def apply(self, steps: Sequence[Step], host: Writer) -> None:
+        host.machine.forget()
+        self._refuse_if_busy(host)
+        Installer(
+            f"the installer of driver {self.plan.version}",
+            self.plan.download,
+            Program(DOWNLOADED, ["-s", "-n", "Display.Driver"]),
+            mark="driver",
+            is_done=self._is_there,
+            # A job may have begun during the download.
+            prepare=self._refuse_if_busy,
+            reboot_codes=(1,),
+            reboot_note=("driver", self.plan.version),
+        ).run(host)
 
-    def _refuse_if_busy(self, machine: Machine) -> None:
-        if Gpus.read(machine).driver and (reasons := reboots.objections(machine, self.target.plan.reboot)):
+    def _is_there(self, seen: Reader) -> bool:
+        present = _present(seen)
+        return present is not None and versions.compare(present, self.plan.version) >= 0
+
+    def _refuse_if_busy(self, seen: Reader) -> None:
+        if seen.read(GPUS).driver and (reasons := reboots.objections(seen, self.target.plan.reboot)):
             raise HostError(
                 f"Changing the driver would end every GPU job, and {'; '.join(reasons)}.",
                 'Run again when the host is idle, or set "reboot": "always".',
             )
+
+
+def _present(seen: Reader) -> str | None:
+    """A driver that waits for its reboot is as good as installed."""
+    return seen.read(WINDOWS).reboot_notes.get("driver") or seen.read(GPUS).driver

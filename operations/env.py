@@ -1,95 +1,112 @@
 """Machine variables, PATH and other lists."""
 
+import hashlib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from wingpu.converge import installers
-from wingpu.converge.changes import Change, Resource, text_diff
-from wingpu.converge.run import Commands, converge, given, operation
-from wingpu.converge.target import Target
-from wingpu.engine.needs import Need, NewProxy
-from wingpu.facts import CudaToolkits, MachineEnvironment, Windows
-from wingpu.facts.records import read_record
-from wingpu.facts.windows import Variable, expand
+from wingpu.adapter.operation import operation
+from wingpu.engine.installer import GUARDED_PATH, path_with_losses_put_back
+from wingpu.engine.kinds import Call, Kind, Resource, given
+from wingpu.engine.needs import (
+    Need,
+    NewProxy,
+)
+from wingpu.engine.ownership import backup_path
+from wingpu.engine.writer import Writer
+from wingpu.facts.cuda import TOOLKITS
+from wingpu.facts.ledger import LEDGER
+from wingpu.facts.snapshot import Snapshot
+from wingpu.facts.windows import VARIABLES, WINDOWS, Variable, expand
 from wingpu.model import lists
-from wingpu.model.errors import HostError
+from wingpu.model.claims import Claim
+from wingpu.model.differences import Action, Finding, Result, Step, text_diff
+from wingpu.model.ids import ResourceId
 from wingpu.model.text import is_secret
-from wingpu.remote.machine import Machine
 from wingpu.stack import models
 from wingpu.stack.values import MAX_VARIABLE
+from wingpu.target.target import Target
 
 _TOOLKIT = re.compile(r"\\nvidia gpu computing toolkit\\cuda\\v[\d.]+\\bin(\\x64)?$")
 
 
 @operation("Machine variables")
-def variables(values: Mapping[str, Any] | None = None) -> Commands:
+def variables(values: Mapping[str, Any] | None = None) -> Call:
     r"""Set machine variables, and leave all others as they are.
 
     + values: the stack's `variables`: a string is the whole value, a list is entries to contain, None removes
 
     **Example:** `env.variables({"MKL_THREADING_LAYER": "GNU", "PATH": [r"C:\Tools"]})`
     """
-    return converge(lambda target: [_Variables(target)], given(variables=values))
+    return Call(MachineVariables(), given(variables=values))
+
+
+class MachineVariables(Kind):
+    key, line = "variables", "env.variables()"
+
+    def declare(self, target: Target, seen: Snapshot) -> list[Resource]:
+        return [Variables(target)]
 
 
 @dataclass(frozen=True)
-class _Variables(Resource):
+class Variables(Resource):
+    """They change together, so that Windows tells its programs once."""
+
     target: Target
+    id = ResourceId("variable", title="variables")
 
-    def changes(self, machine: Machine) -> list[Change]:
-        changes = [_describe(*difference) for difference in self._differences(machine)]
-        if read_record(machine, installers.PATH_RECORD, installers.PathRecord):
-            changes.append(
-                Change(
-                    "variable PATH", "checked", "unchecked", "a run ended before it could check what an installer did"
-                )
-            )
-        return changes
-
-    def needs(self, machine: Machine) -> Iterator[Need]:
-        changed = {name.upper(): new.value if new else "" for name, _, new, _ in self._differences(machine)}
-        if proxies := {
-            name: value for name, value in changed.items() if name.endswith("_PROXY") or name.startswith("PIP_")
-        }:
-            yield NewProxy(proxies)
-
-    def apply(self, machine: Machine) -> None:
-        installers.restore_path(machine)
-        updates = [
-            {"name": name, "before": now and now.value, "value": new and new.value, "expand": bool(new and new.expand)}
-            for name, now, new, _ in self._differences(machine)
-        ]
-        machine.change("set_variables", variables=updates)
-
-    def _differences(self, machine: Machine) -> Iterator[tuple[str, Variable | None, Variable | None, bool]]:
-        """For each variable that differs: its name, what it is, what it should be, and whether it is a list."""
-        current = MachineEnvironment.read(machine)
+    def diff(self, seen: Snapshot, owned: Claim | None) -> Iterator[Result]:
+        guarded = seen.read(LEDGER).claim(GUARDED_PATH)
         wanted: dict[str, tuple[str, models.Variable]] = {}
         if default := self.target.plan.default_cuda:
-            wanted["CUDA_PATH"] = "CUDA_PATH", models.Text(value=self.target.toolkit_root(machine, default))
+            wanted["CUDA_PATH"] = "CUDA_PATH", models.Text(value=self.target.toolkit_root(seen, default))
+        if default or guarded:
             wanted["PATH"] = "Path", []
         wanted |= {name.upper(): (name, value) for name, value in self.target.plan.variables.items()}
         for key, (name, value) in wanted.items():
-            now = current.get(key)
-            name = now.name if now else name
-            new = None
-            if isinstance(value, list):
-                text = self._list_value(machine, key, now.value if now else "", value)
-                expands = now.expand if now else key == "PATH" or "%" in text
-                new = Variable.model_construct(name=name, value=text, expand=expands) if text or now else None
-            elif value:
-                new = Variable.model_construct(name=name, value=value.value, expand=value.expand)
+            now = seen.read(VARIABLES).get(key)
+            new = self._wanted(seen, now.name if now else name, now, value, guarded if key == "PATH" else None)
             if new and len(new.value) > MAX_VARIABLE:
-                raise HostError(
-                    f"{name} would be over Windows' limit of {MAX_VARIABLE:,} characters. Take entries out of it."
+                yield Finding(
+                    ResourceId("variable", key),
+                    before="too long",
+                    after="as planned",
+                    message=f"would be over Windows' limit of {MAX_VARIABLE:,} characters.",
+                    remedy="Take entries out of it.",
+                    is_failure=True,
                 )
-            if new != now:
-                yield name, now, new, isinstance(value, list)
+            elif new != now:
+                yield _step(seen, key, now, new, isinstance(value, list))
+        if guarded:
+            message = "a run ended before it could check what an installer did"
+            yield Step(
+                ResourceId("variable", "PATH"), Action.UPDATE, before="unchecked", after="checked", message=message
+            )
 
-    def _list_value(self, machine: Machine, name: str, value: str, entries: list[str]) -> str:
-        current, windows = MachineEnvironment.read(machine), Windows.read(machine)
+    def needs(self, steps: Sequence[Step], seen: Snapshot) -> Iterator[Need]:
+        names = [step for step in steps if step.id.name.endswith("_PROXY") or step.id.name.startswith("PIP_")]
+        if names:
+            yield NewProxy({step.id.name: step.change["value"] or "" for step in names})
+
+    def apply(self, steps: Sequence[Step], host: Writer) -> None:
+        host.set_variables([step.change for step in steps if step.change])
+        host.release(GUARDED_PATH)
+
+    def _wanted(
+        self, seen: Snapshot, name: str, now: Variable | None, value: models.Variable, guarded: Claim | None
+    ) -> Variable | None:
+        if not isinstance(value, list):
+            return Variable.model_construct(name=name, value=value.value, expand=value.expand) if value else None
+        text, expands = (now.value, now.expand) if now else ("", name.upper() == "PATH")
+        if guarded:
+            text, expands, _ = path_with_losses_put_back(seen, guarded)
+        text = self._list_value(seen, name.upper(), text, value)
+        expands = expands or (now is None and "%" in text)
+        return Variable.model_construct(name=name, value=text, expand=expands) if text or now else None
+
+    def _list_value(self, seen: Snapshot, name: str, value: str, entries: list[str]) -> str:
+        current, windows = seen.read(VARIABLES), seen.read(WINDOWS)
 
         def key(entry: str) -> str:
             return lists.plain_key(expand(entry, current, windows))
@@ -97,8 +114,8 @@ class _Variables(Resource):
         default = self.target.plan.default_cuda
         if name != "PATH" or default is None:
             return lists.containing(value, entries, key)
-        own = self.target.toolkit_path(machine, default)
-        roots = tuple(f"{toolkit.root.lower()}\\bin" for toolkit in CudaToolkits.read(machine).values())
+        own = self.target.toolkit_path(seen, default)
+        roots = tuple(f"{toolkit.root.lower()}\\bin" for toolkit in seen.read(TOOLKITS).values())
         # The stack's own order may put another toolkit first. The default wins, and a second pass settles it.
         for _ in range(2):
             for folder in reversed(own):
@@ -110,17 +127,34 @@ class _Variables(Resource):
         return value
 
 
-def _describe(name: str, now: Variable | None, new: Variable | None, is_list: bool) -> Change:
-    def show(variable: Variable | None) -> str:
+def _step(seen: Snapshot, key: str, now: Variable | None, new: Variable | None, is_list: bool) -> Step:
+    def show(variable: Variable | None) -> str | None:
         if variable is None:
-            return "absent"
+            return None
         kind = " (REG_EXPAND_SZ)" if now and new and variable.expand and now.expand != new.expand else ""
-        return "(hidden)" if is_secret(name) else variable.value + kind
+        return "(hidden)" if is_secret(key) else variable.value + kind
 
+    id_, diff = ResourceId("variable", key), None
+    action = Action.CREATE if now is None else Action.DELETE if new is None else Action.UPDATE
     message = "is not set" if now is None else "is set, and is not wanted" if new is None else "differs"
-    diff = None
-    if is_list and now and new and not is_secret(name):
+    if is_list and now and new and not is_secret(key):
         missing = [entry for entry in new.value.split(";") if entry not in now.value.split(";")]
         message = f"lacks {'; '.join(missing)}" if missing else "has its entries in the wrong order"
         diff = text_diff(now.value.replace(";", "\n"), new.value.replace(";", "\n"))
-    return Change(f"variable {name.upper()}", show(new), show(now), message, diff)
+    backup = now and backup_path(seen, str(id_), hashlib.sha256(now.value.encode(errors="replace")).hexdigest())
+    name = next(variable.name for variable in (now, new) if variable)
+    change = {"name": name, "before": now and now.value, "value": new and new.value, "backup": backup}
+    # The ledger names the backup and not the value, which may be a secret. The first claim knows what was there.
+    claim = seen.read(LEDGER).claim(id_)
+    if claim is None or "backup" not in claim.details:
+        claim = Claim.on(id_, owned=now is None, backup=backup, expand=bool(now and now.expand))
+    return Step(
+        id_,
+        action,
+        before=show(now),
+        after=show(new),
+        message=message,
+        diff=diff,
+        change={**change, "expand": bool(new and new.expand)},
+        claim=claim,
+    )

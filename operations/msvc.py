@@ -1,24 +1,33 @@
 """The Visual C++ compiler, from Visual Studio Build Tools, and its runtime."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from wingpu.adapter.operation import operation
 from wingpu.catalog.plan import Download, MsvcPlan
-from wingpu.converge import installers
-from wingpu.converge.changes import Change, Resource
-from wingpu.converge.fetch import fetched
-from wingpu.converge.run import Commands, converge, given, operation
-from wingpu.converge.target import Target
-from wingpu.engine.needs import Need, Room
-from wingpu.facts import Windows
-from wingpu.facts.records import is_unfinished
-from wingpu.facts.tools import VisualCppRuntime
+from wingpu.engine.installer import DOWNLOADED, Installer
+from wingpu.engine.kinds import Call, Kind, Resource, given
+from wingpu.engine.needs import (
+    Fetch,
+    Need,
+    Room,
+    Transfer,
+)
+from wingpu.engine.writer import Writer
+from wingpu.facts.ledger import LEDGER
+from wingpu.facts.snapshot import Snapshot
+from wingpu.facts.tools import RUNTIME, compilers
+from wingpu.facts.windows import WINDOWS
 from wingpu.model import versions
-from wingpu.model.errors import HostError
+from wingpu.model.claims import Claim
+from wingpu.model.differences import Action, Result, Step
+from wingpu.model.ids import ResourceId
 from wingpu.model.problem import Problem
-from wingpu.remote.jobs import LONGEST_SECONDS, JobError, Program
-from wingpu.remote.machine import Machine
+from wingpu.remote.jobs import LONGEST_SECONDS, Program
+from wingpu.remote.queries import Query, Reader
+from wingpu.target.stacks import Checked
+from wingpu.target.target import Target
 
 # From the list of error codes in Visual Studio's documentation.
 _EXIT_CODES = {
@@ -30,40 +39,58 @@ _EXIT_CODES = {
 
 
 @operation("Visual C++")
-def installed(version: Any = None) -> Commands:
+def installed(version: Any = None) -> Call:
     """Install the compiler, as SYSTEM. One that is there and fits is used as it is.
 
     + version: the stack's `msvc`: a year, a toolset such as "14.39", or a table with `components`
 
     **Example:** `msvc.installed("2022")`
     """
-    return converge(lambda t: [_BuildTools(t, t.plan.msvc)] if t.plan.msvc else [], given(msvc=version))
+    return Call(Compilers(), given(msvc=version))
+
+
+class Compilers(Kind):
+    key, line = "msvc", "msvc.installed()"
+
+    @staticmethod
+    def queries(checked: Checked) -> list[Query[Any]]:
+        return [compilers(checked.outline.msvc.components)] if checked.outline.msvc else []
+
+    def declare(self, target: Target, seen: Snapshot) -> list[Resource]:
+        return [BuildTools(target, target.plan.msvc)] if target.plan.msvc else []
 
 
 @dataclass(frozen=True)
-class _BuildTools(Resource):
+class BuildTools(Resource):
     target: Target
     plan: MsvcPlan
 
-    def changes(self, machine: Machine) -> list[Change]:
-        resource, expected = f"MSVC {self.plan.product}", f"toolset {versions.show(self.plan.accepts)}"
-        if self.target.compiler(machine) is None:
-            return [Change(resource, expected, "absent", "is not installed")]
-        if is_unfinished(machine, "msvc"):
-            return [Change(resource, expected, "unfinished", "its installation did not finish")]
-        if missing := self._missing(machine):
-            return [Change(resource, ", ".join(missing), "absent", f"lacks {', '.join(missing)}")]
-        return []
+    @property
+    def id(self) -> ResourceId:
+        return ResourceId("MSVC", self.plan.product)
 
-    def needs(self, machine: Machine) -> Iterator[Need]:
+    def diff(self, seen: Snapshot, owned: Claim | None) -> Iterator[Result]:
+        compiler, after = self.target.compiler(seen), f"toolset {versions.show(self.plan.accepts)}"
+        if compiler is None:
+            action, before, message = Action.CREATE, None, "is not installed"
+        elif seen.read(LEDGER).is_unfinished("msvc"):
+            action, before, message = Action.UPDATE, "unfinished", "its installation did not finish"
+        elif missing := ", ".join(name for name in self.plan.required if name not in compiler.components):
+            action, before, after, message = Action.UPDATE, None, missing, f"lacks {missing}"
+        else:
+            return
+        yield Step(self.id, action, before=before, after=after, message=message, may_need_reboot=True)
+
+    def needs(self, steps: Sequence[Step], seen: Snapshot) -> Iterator[Need]:
         download = self.plan.download
         if download.file.lower().startswith("visualcppbuildtools"):
             yield Problem(
                 f"{download.file} is the installer of 2015, and Microsoft no longer serves the files that it needs.",
                 'Take the "source" out of "msvc". wingpu then gets the same toolset from the installer of 2019.',
             )
-        yield self.target.fetch(download)
-        yield Room("Visual C++", Windows.read(machine).program_files_x86, 6000)
+        yield Fetch.of(self.target, download)
+        yield Transfer("the parts of Visual C++", None)
+        yield Room("Visual C++", seen.read(WINDOWS).program_files_x86, 6000)
         if self.target.plan.mirror:
             yield Problem(
                 "The installer of Visual C++ downloads its parts from Microsoft, which wingpu did not check.",
@@ -71,40 +98,24 @@ class _BuildTools(Resource):
                 blocks=False,
             )
 
-    def apply(self, machine: Machine) -> None:
-        with fetched(machine, self.plan.download, self.target.project) as path:
-            try:
-                installers.install(
-                    machine,
-                    f"the installer of MSVC {self.plan.product}",
-                    Program(path, self._arguments(machine), as_system=True),
-                    mark="msvc",
-                    is_done=lambda: self.target.compiler(machine) is not None,
-                    seconds=LONGEST_SECONDS,
-                )
-            except JobError as error:
-                if meaning := _EXIT_CODES.get(error.result.exit_code or 0):
-                    raise HostError(f"{error}\n  {meaning}") from None
-                raise
+    def apply(self, steps: Sequence[Step], host: Writer) -> None:
+        Installer(
+            f"the installer of MSVC {self.plan.product}",
+            self.plan.download,
+            Program(DOWNLOADED, self._arguments(host), as_system=True),
+            mark="msvc",
+            is_done=self.target.compiler,
+            remedies=_EXIT_CODES,
+            seconds=LONGEST_SECONDS,
+        ).run(host)
 
-    def _arguments(self, machine: Machine) -> list[str]:
-        compiler, instances = self.target.compiler(machine), self.target.compilers(machine).instances
+    def _arguments(self, seen: Reader) -> list[str]:
+        compiler, instances = self.target.compiler(seen), self.target.compilers(seen).instances
         ours = [root for root in instances if root.lower().endswith(rf"\{self.plan.folder}\buildtools")]
         root = compiler.root if compiler and compiler.root in instances else next(iter(ours), None)
         added = [word for component in self.plan.components for word in ("--add", component)]
-        return [
-            *(["modify", "--installPath", root] if root else []),
-            "--quiet",
-            "--wait",
-            "--norestart",
-            "--nocache",
-            *added,
-        ]
-
-    def _missing(self, machine: Machine) -> list[str]:
-        compiler = self.target.compiler(machine)
-        assert compiler
-        return [component for component in self.plan.required if component not in compiler.components]
+        modify = ["modify", "--installPath", root] if root else []
+        return [*modify, "--quiet", "--wait", "--norestart", "--nocache", *added]
 
 
 @dataclass(frozen=True)
@@ -113,20 +124,21 @@ class Runtime(Resource):
 
     target: Target
     download: Download
+    id = ResourceId("MSVC", "runtime")
 
-    def changes(self, machine: Machine) -> list[Change]:
-        is_there = VisualCppRuntime.read(machine)
-        return [] if is_there else [Change("MSVC runtime", "installed", "absent", "is not installed")]
+    def diff(self, seen: Snapshot, owned: Claim | None) -> Iterator[Result]:
+        if not seen.read(RUNTIME):
+            message = "is not installed"
+            yield Step(self.id, Action.CREATE, before=None, after="installed", message=message, may_need_reboot=True)
 
-    def needs(self, machine: Machine) -> Iterator[Need]:
-        yield self.target.fetch(self.download)
+    def needs(self, steps: Sequence[Step], seen: Snapshot) -> Iterator[Need]:
+        yield Fetch.of(self.target, self.download)
 
-    def apply(self, machine: Machine) -> None:
-        with fetched(machine, self.download, self.target.project) as path:
-            installers.install(
-                machine,
-                "the installer of the Visual C++ runtime",
-                Program(path, ["/install", "/quiet", "/norestart"], as_system=True),
-                mark="runtime",
-                is_done=lambda: not self.changes(machine),
-            )
+    def apply(self, steps: Sequence[Step], host: Writer) -> None:
+        Installer(
+            "the installer of the Visual C++ runtime",
+            self.download,
+            Program(DOWNLOADED, ["/install", "/quiet", "/norestart"], as_system=True),
+            mark="runtime",
+            is_done=lambda seen: seen.read(RUNTIME),
+        ).run(host)

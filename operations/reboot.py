@@ -1,42 +1,64 @@
 """Restarts that wingpu's own installs have made due."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from wingpu.converge import reboots
-from wingpu.converge.changes import Change, Resource
-from wingpu.converge.run import Commands, converge, given, operation
-from wingpu.facts import Windows
-from wingpu.remote.machine import Machine
+from wingpu.adapter.operation import operation
+from wingpu.engine import reboots
+from wingpu.engine.kinds import Call, Kind, Resource, given
+from wingpu.engine.run import HostRun
+from wingpu.engine.writer import Writer
+from wingpu.facts.snapshot import Snapshot
+from wingpu.facts.windows import WINDOWS
+from wingpu.model.claims import Claim
+from wingpu.model.differences import Action, Finding, Result, Step
+from wingpu.model.ids import ResourceId
+from wingpu.target.target import Target
 
 
 @operation("Reboot")
-def when_due(policy: str | None = None) -> Commands:
+def when_due(policy: str | None = None) -> Call:
     """Restart the host if an installer asked for it and the policy allows, then wait for the new boot.
 
     + policy: the stack's `reboot`: "never", "if-idle" or "always"
 
     **Example:** `reboot.when_due("if-idle")`
     """
-    return converge(lambda target: [_Reboot(target.plan.reboot)], given(reboot=policy))
+    return Call(Reboots(), given(reboot=policy))
+
+
+class Reboots(Kind):
+    key, line = "reboot", "reboot.when_due()"
+
+    def declare(self, target: Target, seen: Snapshot) -> list[Resource]:
+        return [Reboot(target.plan.reboot)]
+
+    def conclude(self, host: HostRun, call: Call, target: Target) -> None:
+        host.journal.reboot_policy = target.plan.reboot
 
 
 @dataclass(frozen=True)
-class _Reboot(Resource):
+class Reboot(Resource):
     policy: str
+    id = ResourceId("reboot")
 
-    def changes(self, machine: Machine) -> list[Change]:
-        windows = Windows.read(machine)
+    def diff(self, seen: Snapshot, owned: Claim | None) -> Iterator[Result]:
+        windows = seen.read(WINDOWS)
         causes = [f"driver {text}" if name == "driver" else text for name, text in windows.reboot_notes.items()]
-        remedy = None
+        if not windows.is_reboot_due:
+            return
         if not causes:
-            if not windows.windows_wants_reboot:
-                return []
             causes, remedy = ["Windows' own updates"], "Restart the host when it suits."
         elif self.policy == "never":
             remedy = 'Restart the host and run again, or set "reboot": "if-idle".'
-        elif reasons := reboots.objections(machine, self.policy):
-            remedy = f"It waits, because {'; '.join(reasons)}. Run again later."
-        return [Change("reboot", "none due", "due", f"is due, for {', '.join(causes)}.", remedy=remedy)]
+        else:
+            reasons = reboots.objections(seen, self.policy)
+            remedy = f"It waits, because {'; '.join(reasons)}. Run again later." if reasons else ""
+        message = f"is due, for {', '.join(causes)}."
+        if remedy:
+            yield Finding(self.id, before="due", after="none due", message=message, remedy=remedy)
+        else:
+            yield Step(self.id, Action.RESTART, before="due", after="none due", message=message)
 
-    def apply(self, machine: Machine) -> None:
-        reboots.restart(machine)
+    def apply(self, steps: Sequence[Step], host: Writer) -> None:
+        reboots.restart(host.machine)

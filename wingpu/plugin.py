@@ -1,51 +1,5 @@
 """The connectors that pyinfra finds through entry points."""
 
-from collections.abc import Iterator
-from typing import Any
+from wingpu.adapter.connectors import WinLocalConnector, WinRMConnector
 
-from pyinfra.api import Host, State
-from pyinfra.api.exceptions import InventoryError
-
-from wingpu.adapter import shortcuts
-from wingpu.adapter.connector import PowerShellConnector
-from wingpu.remote.session import Session
-
-Names = Iterator[tuple[str, dict[str, Any], list[str]]]
-
-
-class _FleetConnector(PowerShellConnector):
-    def __init__(self, state: State, host: Host) -> None:
-        # pyinfra imports every connector at each start. Only a run that uses ours should wait for the rest.
-        from wingpu.adapter import fleet
-
-        super().__init__(state, host)
-        fleet.prepare(state)
-
-
-class WinRMConnector(_FleetConnector):
-    """Runs PowerShell on a Windows host over encrypted WinRM: `@winrm/gpu01`."""
-
-    @staticmethod
-    def make_names_data(name: str | None) -> Names:
-        if not name:
-            raise InventoryError("@winrm needs a host name, as in @winrm/gpu01")
-        shortcuts.remember_connectors()
-        yield name, {}, []
-
-    def open_session(self) -> Session:
-        from wingpu.remote.logon import open_winrm
-
-        return open_winrm(self.host.name, self.host.data.dict(), shortcuts.warm_up)
-
-
-class WinLocalConnector(_FleetConnector):
-    """Runs PowerShell on the Windows PC that pyinfra runs on: `@winlocal`."""
-
-    @staticmethod
-    def make_names_data(name: str | None) -> Names:
-        yield name or "winlocal", {}, []
-
-    def open_session(self) -> Session:
-        from wingpu.remote.local import open_local
-
-        return open_local()
+__all__ = ["WinLocalConnector", "WinRMConnector"]

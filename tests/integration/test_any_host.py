@@ -15,8 +15,11 @@ import pytest
 import winrm
 
 from tests.support.project import AWKWARD, ENVIRONMENT, Project
-from wingpu.facts import Compilers, CondaInstalls, CudaToolkits, Gpus, RInstalls, Windows
-from wingpu.facts.gpus import Activity
+from wingpu.facts.conda import conda_installs
+from wingpu.facts.cuda import TOOLKITS
+from wingpu.facts.gpus import ACTIVITY, GPUS
+from wingpu.facts.tools import R_INSTALLS, compilers
+from wingpu.facts.windows import WINDOWS
 from wingpu.probes import host_file
 from wingpu.remote import jobs, transfer
 from wingpu.remote.logon import open_winrm
@@ -79,7 +82,7 @@ def test_commands_jobs_and_files(target, mode):
 
     data, back = random.Random(1).randbytes(3 * transfer.PIECE_BYTES + 12345), io.BytesIO()
     transfer.upload(machine.call_locked, io.BytesIO(data), r"C:\wingpu test\日本語 [1].bin")
-    transfer.download(machine.session.call, r"C:\wingpu test\日本語 [1].bin", back)
+    transfer.download(machine.call, r"C:\wingpu test\日本語 [1].bin", back)
     machine.close()
     assert back.getvalue() == data
     assert (
@@ -121,11 +124,11 @@ def test_variables_and_files_with_dry_diff_and_json(target, mode, tmp_path):
 @pytest.mark.lab
 def test_every_fact_and_the_reader_of_binaries(target):
     machine = Machine("pc", open_winrm("pc", target.data), print)
-    windows = Windows.read(machine)
-    for fact in (Gpus, Activity, CudaToolkits, Compilers, CondaInstalls, RInstalls):
-        fact.read(machine)
+    windows = machine.read(WINDOWS)
+    for query in (GPUS, ACTIVITY, TOOLKITS, compilers(), conda_installs(), R_INSTALLS):
+        machine.read(query)
     request = Request("binaries", {"source": host_file("Binaries.cs"), "paths": [rf"{windows.system32}\user32.dll"]})
-    (binary,) = machine.session.call(request).value
+    (binary,) = machine.call(request).value
     machine.close()
     assert windows.build == target.read("[Environment]::OSVersion.Version.Build")
     assert "gdi32.dll" in str(binary).lower()

@@ -5,7 +5,7 @@ import copy
 import pytest
 
 from operations import conda
-from tests.support.pc import ENVS, TOOLKITS, group
+from tests.support.host import ENVS, TOOLKITS, group
 
 
 @pytest.fixture(scope="module")

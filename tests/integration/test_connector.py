@@ -10,7 +10,7 @@ import time
 import pytest
 
 from tests.support.project import AWKWARD
-from wingpu.facts import Windows
+from wingpu.facts.windows import WINDOWS
 from wingpu.model.errors import HostError
 from wingpu.remote import jobs, transfer
 from wingpu.remote.logon import open_winrm
@@ -133,7 +133,7 @@ def test_it_falls_back_by_itself_when_the_loop_does_not_answer(pc):
     pc.host.shells.start = lambda line: start("cmd.exe /c exit 5" if "-InputFormat None" in line else line)
     session = open_winrm("pc", pc.connection)
     assert session.mode == "oneshot"
-    assert Windows.read(Machine("pc", session, print)).version == "7"
+    assert Machine("pc", session, print).read(WINDOWS).version == "7"
     session.close()
 
 
@@ -234,12 +234,12 @@ def test_silence_and_a_lost_shell_heal(pc, monkeypatch):
     monkeypatch.setattr("wingpu.remote.winrm.GRACE_SECONDS", 1)
     machine, pauses = Machine("pc", open_winrm("pc", pc.connection), print), [3]
     pc.host.shells.before = lambda *_: time.sleep(pauses.pop() if pauses else 0)
-    assert (Windows.read(machine).version, pauses) == ("7", [])
+    assert (machine.read(WINDOWS).version, pauses) == ("7", [])
     machine.forget()
     pc.host.shells.end_all()
-    assert Windows.read(machine).version == "7"
+    assert machine.read(WINDOWS).version == "7"
     machine.close()
-    Windows.read(pc.machine())
+    pc.machine().read(WINDOWS)
 
 
 def test_a_users_command_is_never_sent_twice(pc):

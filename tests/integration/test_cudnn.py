@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from operations import cuda, cudnn, r
-from tests.support.pc import TOOLKITS, group
+from tests.support.host import TOOLKITS, group
 from wingpu.sandbox import installers, pypi
 from wingpu.sandbox.standins import zipped
 from wingpu.sandbox.wine import PYTHON

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.support.host import ENVS, TOOLKITS
 from tests.support.mirror import Mirror
-from tests.support.pc import ENVS, TOOLKITS
 
 ROOT = rf"{TOOLKITS}\v13.0"
 CUDNN = rf"{ROOT}\bin\x64\cudnn64_9.dll"

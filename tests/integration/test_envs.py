@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from operations import conda
-from tests.support.pc import ENVS
+from tests.support.host import ENVS
 from tests.support.project import AWKWARD, REPOSITORY
 from wingpu.remote import library
 

@@ -7,7 +7,7 @@ import os
 import pytest
 
 from tests.support.faults import Faults
-from tests.support.pc import TOOLKITS
+from tests.support.host import TOOLKITS
 from tests.support.project import AWKWARD
 
 SMALL = {

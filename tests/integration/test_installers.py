@@ -1,15 +1,14 @@
 """The toolkit, the driver, Build Tools and reboots, against installers that can misbehave."""
 
-import functools
 import hashlib
 import shutil
 
 import pytest
 
 from operations import cuda, driver, env, msvc, reboot, verify
-from tests.support.pc import TOOLKITS
+from tests.support.host import TOOLKITS
 from tests.support.project import Project
-from wingpu.converge import installers
+from wingpu.engine import installer
 
 REG_EXPAND_SZ = 2
 
@@ -56,7 +55,7 @@ def test_i1_l3_an_installer_that_writes_nothing_fails_with_its_log(pc, no_cuda_8
 
 
 def test_i3_an_installer_that_never_returns_is_named_and_ended(pc, no_cuda_8, monkeypatch):
-    monkeypatch.setattr(installers, "install", functools.partial(installers.install, seconds=3))
+    monkeypatch.setattr(installer, "SECONDS", 3)
     pc.faults(cuda="hang")
     assert "so it was ended: cuda_8.0.61_win10.exe, python.exe" in pc.run(install_8()).error
     assert pc.machine().run_powershell(
@@ -105,7 +104,7 @@ def test_the_default_toolkit_comes_first_and_removal_leaves_the_other(pc):
     pc.write(rf"{TOOLKITS}\v8.0\notes.txt", "someone's")
     pc.run(lambda: cuda.toolkit("8.0", present=False)).ok()
     assert [path.name for path in pc.path(rf"{TOOLKITS}\v8.0").iterdir()] == ["notes.txt"]
-    pc.path(r"C:\ProgramData\wingpu\records\cuda-9.0.json").unlink()
+    pc.path(r"C:\ProgramData\wingpu\ledger.jsonl").unlink()
     assert "wingpu did not install it" in pc.run(lambda: cuda.toolkit("9.0", present=False)).ok().said
     assert pc.path(rf"{TOOLKITS}\v9.0\bin\nvcc.exe").exists()
 
@@ -152,7 +151,7 @@ def test_too_little_disk_fails_before_any_download(pc, no_cuda_8):
 
 
 def test_build_tools_cycle_as_system_with_a_busy_installer(pc, monkeypatch):
-    monkeypatch.setattr(installers, "BUSY_PAUSES", (0,))
+    monkeypatch.setattr(installer, "BUSY_PAUSES", (0,))
     pc.faults(msvc="busy-once")
     compiler = pc.path(
         r"C:\Program Files (x86)\Microsoft Visual "

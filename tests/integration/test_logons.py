@@ -55,7 +55,7 @@ def carries_a_file_both_ways(pc, connection):
     machine = Machine("pc", open_winrm("pc", connection), print)
     try:
         transfer.upload(machine.call_locked, io.BytesIO(data), r"C:\logon.bin")
-        transfer.download(machine.session.call, r"C:\logon.bin", back)
+        transfer.download(machine.call, r"C:\logon.bin", back)
     finally:
         machine.close()
     arrived = pc.path(r"C:\logon.bin").read_bytes()

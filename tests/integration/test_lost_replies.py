@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from wingpu.facts import Windows
+from wingpu.facts.windows import WINDOWS
 from wingpu.model.errors import HostError
 from wingpu.remote.logon import open_winrm
 from wingpu.remote.machine import Machine
@@ -35,7 +35,7 @@ def losing_each_reply(pc, run):
 def test_no_lost_reply_fails_a_session_leaves_a_shell_or_runs_a_command_twice(pc):
     def run(number):
         machine = Machine("pc", open_winrm("pc", pc.connection), print)
-        assert Windows.read(machine).version == "10"
+        assert machine.read(WINDOWS).version == "10"
         machine.change("write_state", path="number", text=str(number))
         assert machine.run_powershell(rf"Add-Content C:\ran-{number}.txt x; {number}").stdout == [str(number)]
         machine.close()

@@ -12,9 +12,9 @@ from types import SimpleNamespace
 import pytest
 
 from operations import conda, cuda, env
+from tests.support.host import ENVS, group
 from tests.support.kdc import free_port
 from tests.support.mirror import Mirror
-from tests.support.pc import ENVS, group
 from tests.support.project import ENVIRONMENT, REPOSITORY, Project
 from wingpu.artifacts.mirrors import indexes
 from wingpu.engine import health

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.support.pc import ENVS, group
+from tests.support.host import ENVS, group
 from tests.support.project import REPOSITORY
 from wingpu.sandbox import cache
 

@@ -12,10 +12,11 @@ import shutil
 import pytest
 
 from operations import cuda, msvc, reboot, verify
-from tests.support.pc import TOOLKITS
+from tests.support.host import TOOLKITS
 from tests.support.project import REPOSITORY
 from wingpu.artifacts.mirrors.serve import MirrorHandler
-from wingpu.facts import Compilers, Windows
+from wingpu.facts.tools import compilers
+from wingpu.facts.windows import WINDOWS
 from wingpu.model.errors import HostError
 from wingpu.remote import jobs, library, transfer
 from wingpu.remote.logon import open_winrm
@@ -77,7 +78,7 @@ def test_old_and_new_winrs_connect_even_with_a_damaged_path(pc, new_pc, windows)
     pc = new_pc(windows="7") if windows == "7" else pc
     with variable(pc, "Path", r"C:\nothing"):
         session = open_winrm("pc", pc.connection)
-        assert Windows.read(Machine("pc", session, print)).version == windows
+        assert Machine("pc", session, print).read(WINDOWS).version == windows
         session.close()
 
 
@@ -266,7 +267,7 @@ def test_build_tools_that_want_a_reboot_count_as_installed_and_get_it(pc):
 def test_build_tools_2026_that_failed_do_not_count_and_are_completed_in_their_own_folder(pc):
     pc.faults(msvc="half")
     assert "which must reach Microsoft's servers" in pc.run(lambda: msvc.installed("2026")).error
-    assert not [compiler for compiler in Compilers.read(pc.machine()).compilers if "18" in compiler.root]
+    assert not [compiler for compiler in pc.machine().read(compilers()).compilers if "18" in compiler.root]
     pc.faults(msvc="")
     pc.run(lambda: msvc.installed("2026")).ok()
     assert pc.host.journal("msvc", "complete")[-1]["arguments"][:3] == [

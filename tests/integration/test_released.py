@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from tests.released import scene
+from tests.support.host import ENVS, TOOLKITS
 from tests.support.kdc import free_port
-from tests.support.pc import ENVS, TOOLKITS
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ import pytest
 from operations import config, env
 from tests.support.docs import examples
 from tests.support.project import AWKWARD
-from wingpu.converge import textfiles
+from wingpu.engine import textfiles
 from wingpu.remote.channel import ConnectionLostError
 from wingpu.sandbox.wine import PYTHON
 
@@ -170,7 +170,10 @@ def test_one_persons_locked_or_misplaced_file_is_a_finding_and_the_others_get_th
     pc.write(r"C:\Users\Default\.held\a.txt", "old")
     with held_open(pc, r"C:\Users\student\.held\a.txt", sharing):
         outcome = pc.run(files(["~/.held/a.txt"], content="ours")).ok()
-    assert sorted(change.resource.split("\\")[2] for change in outcome.found if change.remedy) == ["admin", "student"]
+    assert sorted(change.resource.split("\\")[2] for change in outcome.found if hasattr(change, "remedy")) == [
+        "admin",
+        "student",
+    ]
     assert r".held is a file, not a folder" in outcome.said
     assert pc.path(r"C:\Users\Default\.held\a.txt").read_text() == "ours"
     assert pc.path(r"C:\Users\student\.held\a.txt").read_text() == "theirs"
@@ -221,9 +224,9 @@ def test_a_record_of_a_newer_format_is_refused_and_a_damaged_one_owns_nothing(pc
     def remove():
         config.files({"~/.keras/keras.json": {"present": False}})
 
-    pc.write(r"C:\ProgramData\wingpu\records\files.json", '{"format": 2}')
+    pc.write(r"C:\ProgramData\wingpu\ledger.jsonl", '{"format": 2}')
     assert "Upgrade wingpu" in pc.run(remove).error
-    pc.write(r"C:\ProgramData\wingpu\records\files.json", '{"form')
+    pc.write(r"C:\ProgramData\wingpu\ledger.jsonl", '{"form')
     pc.run(remove).ok()
     assert pc.path(r"C:\Users\student\.keras\keras.json").exists()
 

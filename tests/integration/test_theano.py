@@ -7,8 +7,8 @@ import pytest
 
 from operations import verify
 from tests.support.docs import examples
+from tests.support.host import ENVS, TOOLKITS, group
 from tests.support.installs import run
-from tests.support.pc import ENVS, TOOLKITS, group
 from tests.support.project import REPOSITORY
 from wingpu.sandbox import installers
 

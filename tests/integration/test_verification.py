@@ -8,9 +8,9 @@ import zipfile
 import pytest
 
 from operations import verify
-from tests.support.pc import ENVS, TOOLKITS
+from tests.support.host import ENVS, TOOLKITS
 from tests.support.project import REPOSITORY
-from wingpu.facts import Gpus
+from wingpu.facts.gpus import GPUS
 from wingpu.sandbox import cache, condaforge, installers, pypi
 from wingpu.sandbox.standins import importer, library
 
@@ -85,7 +85,7 @@ def test_l6_nvidia_smi_is_found_wherever_the_driver_put_it(pc, folder):
     usual = pc.path(rf"{SYSTEM32}\nvidia-smi.exe")
     pc.path(folder).mkdir(parents=True)
     usual.rename(pc.path(folder) / usual.name)
-    state = Gpus.read(pc.machine())
+    state = pc.machine().read(GPUS)
     (pc.path(folder) / usual.name).rename(usual)
     assert (state.driver, [card.capability for card in state.cards]) == ("581.80", ["6.1", "6.1"])
 
@@ -102,7 +102,7 @@ def test_l6_nvidia_smi_is_found_wherever_the_driver_put_it(pc, folder):
 def test_l6_old_new_and_broken_drivers_are_read(pc, driver, fault, expected):
     pc.host.configure("driver", version=driver)
     pc.faults(gpu=fault)
-    state = Gpus.read(pc.machine())
+    state = pc.machine().read(GPUS)
     assert (state.status, state.driver, state.cards[0].capability) == expected
     assert [card.pci_id for card in state.cards] == ["1c03", "1b06"] or fault == "broken"
 

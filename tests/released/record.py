@@ -9,8 +9,9 @@ import tempfile
 from pathlib import Path
 
 from tests.released import scene
+from tests.support.host import group
 from tests.support.mirror import Mirror
-from tests.support.pc import Pc, group
+from tests.support.pc import Pc
 from tests.support.project import Project
 from wingpu.sandbox.host import Specification
 from wingpu.sandbox.identity import Identity

@@ -62,6 +62,7 @@ def written_by_wingpu(pc):
     root = pc.path("C:\\")
     patterns = (
         "ProgramData/wingpu/records/*",
+        "ProgramData/wingpu/ledger.*",
         "ProgramData/wingpu/backups/*",
         "ProgramData/miniforge3/envs/*/**/*wingpu*",
         "Program Files/NVIDIA GPU Computing Toolkit/**/cudnn*",

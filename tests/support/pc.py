@@ -2,25 +2,15 @@
 
 import hashlib
 import json
-import logging
 import os
-import runpy
-from dataclasses import dataclass, field
 
-from pyinfra.api import Config, Inventory, State
-from pyinfra.api.exceptions import PyinfraError
-from pyinfra.api.operations import run_ops
-from pyinfra.context import ctx_config, ctx_host, ctx_inventory, ctx_state
-
-from tests.support.project import ENVIRONMENT, REPOSITORY, Project
-from wingpu.converge.journal import journal_of
+from tests.support.host import Host
+from tests.support.project import ENVIRONMENT, Project
 from wingpu.remote.logon import open_winrm
 from wingpu.remote.machine import Machine
 from wingpu.sandbox.host import SandboxHost
 from wingpu.sandbox.wine import PYTHON
 
-TOOLKITS = r"C:\Program Files\NVIDIA GPU Computing Toolkit\CUDA"
-ENVS = r"C:\ProgramData\miniforge3\envs"
 _DUMP_REGISTRY = """
 def walk(path):
     with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, path) as key:
@@ -34,31 +24,7 @@ walk(r"SYSTEM\\CurrentControlSet\\Control\\Session Manager")
 """
 
 
-def group(name):
-    return runpy.run_path(str(REPOSITORY / "group_data" / f"{name}.py"))["stack"]
-
-
-def whole_deploy():
-    runpy.run_path(str(REPOSITORY / "deploy.py"))
-
-
-def _values(change):
-    return change.resource, change.expected, change.actual
-
-
-@dataclass
-class Outcome:
-    found: list = field(default_factory=list)
-    applied: list = field(default_factory=list)
-    error: str = ""
-    said: str = ""
-
-    def ok(self):
-        assert not self.error, f"{self.error}\n{self.said}"
-        return self
-
-
-class Pc:
+class Pc(Host):
     def __init__(self, folder, specification, identity, mirror):
         self.host = SandboxHost(folder / "disk", specification)
         self.host.create()
@@ -92,70 +58,6 @@ class Pc:
         # The tests of a module share one PowerShell, which halves their time.
         self._session = self._session or open_winrm("pc", self.connection)
         return Machine("pc", self._session, say)
-
-    def run(self, deploy=whole_deploy, stack=None, *, dry=False, drift=False, **keys):
-        """Run `deploy` through pyinfra in this process: detection, and then execution."""
-        said = []
-        state = State(Inventory(([("@winrm/pc", self.data(stack, **keys))], {})), Config())
-        state.cwd = str(self.project.folder)
-        journal_of(state).is_drift_check = drift
-        host = state.inventory.get_host("pc")
-        machine = host.connector.machine = self.machine(said.append)
-        host.connected = True
-        state.activate_host(host)
-        logging.getLogger("pyinfra").setLevel(logging.CRITICAL)
-        with ctx_state.use(state), ctx_inventory.use(state.inventory), ctx_config.use(state.config):
-            with ctx_host.use(host):
-                deploy()
-            try:
-                if not (dry or drift):
-                    run_ops(state)
-            except PyinfraError:
-                assert state.failed_hosts
-            finally:
-                machine.unlock()
-        entry = journal_of(state).hosts["pc"]
-        return Outcome(entry.found, entry.applied, "\n".join(entry.errors), "\n".join(said))
-
-    def cycle(self, deploy, is_right, damage, stack=None):
-        """Dry run, apply, apply again, damage and repair. Returns what the damage was reported as."""
-        before = self.files()
-        assert self.run(deploy, stack, dry=True).ok().found
-        assert self.files() == before
-        assert not is_right()
-        assert self.run(deploy, stack).ok().applied
-        assert is_right()
-        before = self.files()
-        assert not self.run(deploy, stack).ok().applied
-        assert self.files() == before
-        damage()
-        assert not is_right()
-        repair = self.run(deploy, stack).ok()
-        assert repair.applied
-        assert is_right()
-        assert not self.run(deploy, stack, dry=True).ok().found
-        return repair.found
-
-    def drift(self, stack):
-        return [_values(change) for change in self.run(stack=stack, drift=True).ok().found]
-
-    def repaired(self, stack):
-        """What a drift check reports, which one deploy must then repair."""
-        found = self.run(stack=stack, drift=True).ok().found
-        assert not [change for change in found if change.remedy]
-        self.run(stack=stack).ok()
-        assert self.drift(stack) == []
-        return list(map(_values, found))
-
-    def left_to_a_person(self, stack, repair):
-        """What a drift check reports with a remedy, which a deploy must leave alone and `repair` must end."""
-        found = self.run(stack=stack, drift=True).ok().found
-        assert all(change.remedy for change in found)
-        assert not self.run(stack=stack).applied
-        repair()
-        self.run(stack=stack).ok()
-        assert self.drift(stack) == []
-        return list(map(_values, found))
 
     def add_profile(self, name):
         self.path(rf"C:\Users\{name}").mkdir()

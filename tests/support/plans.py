@@ -5,6 +5,7 @@ import pytest
 from wingpu.catalog.load import load_catalog
 from wingpu.catalog.plan import Card, Hardware
 from wingpu.catalog.resolve import resolve
+from wingpu.sandbox.standins import zipped
 from wingpu.stack.parse import parse_stack
 
 
@@ -22,3 +23,10 @@ def refusal(kind, *arguments, **options):
     with pytest.raises(kind) as caught:
         plan(*arguments, **options)
     return str(caught.value)
+
+
+def cudnn_zip(version, *more):
+    """An archive of cuDNN 7, whose files hold only its version."""
+    parts = zip(("MAJOR", "MINOR", "PATCHLEVEL"), version.split("."), strict=True)
+    header = "".join(f"#define CUDNN_{name} {number}\n" for name, number in parts)
+    return zipped({"include/cudnn.h": header, **dict.fromkeys(["bin/cudnn64_7.dll", *more], version)})

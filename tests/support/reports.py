@@ -1,16 +1,23 @@
 """Made-up drift reports."""
 
-from wingpu.converge.changes import Change
+from wingpu.model.differences import Action, Step
+from wingpu.model.ids import ResourceId
 from wingpu.report.drift import HostReport, Report
 
 HOSTILE = "<script>document.title='ran'</script> [red]x[/red] \x1b[31m \x00 https://u:sesame@example.org/"
-DRIVER = Change("driver", "581.80", "537.13", 'is 537.13, and env "torch" needs 580 or later')
+
+
+def step(kind, name, after, before, message, diff=None):
+    return Step(ResourceId(kind, name), Action.UPDATE, before=before, after=after, message=message, diff=diff)
+
+
+DRIVER = step("driver", "", "581.80", "537.13", 'is 537.13, and env "torch" needs 580 or later')
 
 
 def keras(user):
     diff = '--- actual\n+++ expected\n-    "backend": "tensorflow",\n+    "backend": "theano",'
-    return Change(
-        rf"file C:\Users\{user}\.keras\keras.json", "sha256 5d1c0e7a91b4", "sha256 0b77e2c4f3a8", "differs", diff
+    return step(
+        "file", rf"C:\Users\{user}\.keras\keras.json", "sha256 5d1c0e7a91b4", "sha256 0b77e2c4f3a8", "differs", diff
     )
 
 
@@ -29,5 +36,5 @@ def fleet(count):
 
 
 def hostile():
-    finding = Change(f"variable {HOSTILE}", HOSTILE, HOSTILE, HOSTILE, HOSTILE)
+    finding = step("variable", HOSTILE, HOSTILE, HOSTILE, HOSTILE, HOSTILE)
     return Report("lab.py", "deploy.py", [HostReport(f"a {HOSTILE}", [finding]), HostReport("b", [], HOSTILE)])

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.project import REPOSITORY, Project
 from wingpu.model.errors import HostError
-from wingpu.remote.credentials import find_password
+from wingpu.remote.credentials import Passwords
 from wingpu.remote.settings import read_settings
 
 
@@ -142,6 +142,6 @@ def test_the_password_comes_from_the_variable_before_the_keyring(monkeypatch):
     settings = read_settings("pc", {"winrm_username": "keyring-user"})
     monkeypatch.setattr("keyring.get_password", lambda service, user: f"{service}/{user}")
     monkeypatch.delenv("WINGPU_PASSWORD", raising=False)
-    assert find_password(settings).get_secret_value() == "wingpu/keyring-user"
+    assert Passwords().find(settings).get_secret_value() == "wingpu/keyring-user"
     monkeypatch.setenv("WINGPU_PASSWORD", "typed")
-    assert find_password(settings).get_secret_value() == "typed"
+    assert Passwords().find(settings).get_secret_value() == "typed"

@@ -1,7 +1,7 @@
 import pytest
 
 from wingpu.facts import CondaEnv, CudaToolkits, Gpus
-from wingpu.facts.gpus import Activity
+from wingpu.facts.gpus import parse_activity
 
 
 def device(**keys):
@@ -46,7 +46,7 @@ def test_w5_the_desktops_own_processes_are_no_job():
         "1, C:\\WINDOWS\\System32\\dwm.exe\n2, C:\\Windows\\explorer.exe\n3, [Insufficient Permissions]\n4, "
         "D:\\python.exe"
     )
-    assert Activity.parse({"users": [], "processes": processes, "windows": r"C:\Windows"}) == [
+    assert parse_activity({"users": [], "processes": processes, "windows": r"C:\Windows"}) == [
         r"D:\python.exe uses a GPU"
     ]
 
@@ -60,6 +60,6 @@ def test_an_env_is_read_from_its_file_names():
         "note": None,
         "torch_version": "cuda: Optional[str] = None",
     }
-    state = CondaEnv.parse(answer)
+    state = CondaEnv.parse([answer])
     assert state.conda["m2w64-gcc-libs"].version == "5.3.0"
     assert state.pip == {"theano": "1.0.0", "typing-extensions": "4.1", "torch": "2.6.0+cpu"}

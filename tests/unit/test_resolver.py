@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.pc import group
+from tests.support.host import group
 from tests.support.plans import env, plan, refusal
 from wingpu.catalog import rules, search
 from wingpu.catalog.downloads import unusable

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from wingpu.converge.changes import text_diff
+from wingpu.model.differences import text_diff
 from wingpu.model.errors import StackError
 from wingpu.model.text import hide_secrets, last_lines, redact
 from wingpu.stack.merge import Layer, merge
@@ -50,7 +50,8 @@ def test_a_password_stays_hidden_where_its_url_is_cut_short():
 def test_sixty_hosts_behind_a_slow_keyring_get_one_prompt():
     code = """
 import pyinfra_cli, getpass, sys, time, types, gevent, keyring
-from wingpu.remote.credentials import find_password
+from wingpu.remote.credentials import Passwords
+find_password = Passwords().find
 from wingpu.remote.settings import read_settings
 keyring.get_password = lambda *_: time.sleep(0.01)
 getpass.getpass = lambda prompt: print(prompt) or "typed"

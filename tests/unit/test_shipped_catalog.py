@@ -5,7 +5,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from tests.support.pc import group
+from tests.support.host import group
 from tests.support.plans import env, plan, refusal
 from wingpu.catalog.downloads import unusable
 from wingpu.catalog.load import load_catalog

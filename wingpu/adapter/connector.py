@@ -20,17 +20,20 @@ from wingpu.model.errors import HostError
 from wingpu.model.text import printable
 from wingpu.remote import transfer
 from wingpu.remote.machine import Machine
-from wingpu.remote.session import Request, Session
+from wingpu.remote.queries import Query
+from wingpu.remote.session import Session
 
+# The layers above take the type of a host from here, and so need not import pyinfra.
+__all__ = ["Host", "PowerShellConnector", "ScriptCommand", "failure_of", "machine_of"]
 _OTHER_USER = ("_sudo", "_su_user", "_doas")
 
 
 class ScriptCommand(StringCommand):
     """The command of a fact: one of our scripts, whose answer comes back as a line of JSON."""
 
-    def __init__(self, script: str, **arguments: object) -> None:
-        super().__init__(f"wingpu:{script}")
-        self.request = Request(script, arguments)
+    def __init__(self, query: Query[Any]) -> None:
+        super().__init__(f"wingpu:{query.request.script}")
+        self.request = query.request
 
 
 class PowerShellConnector(BaseConnector):
@@ -74,7 +77,7 @@ class PowerShellConnector(BaseConnector):
         code: int | None
         try:
             if isinstance(command, ScriptCommand):
-                value = machine_of(self.host).session.call(command.request).value
+                value = machine_of(self.host).call(command.request).value
                 code, lines = 0, [OutputLine("stdout", json.dumps(value))]
             else:
                 code, lines = self._run_powershell(command.get_raw_value(), arguments)
@@ -121,7 +124,7 @@ class PowerShellConnector(BaseConnector):
             with tempfile.TemporaryDirectory(dir=folder, prefix=".wingpu-") as scratch:
                 arrived = Path(scratch, "file")
                 with arrived.open("wb") as file:
-                    transfer.download(machine_of(self.host).session.call, remote_filename, file)
+                    transfer.download(machine_of(self.host).call, remote_filename, file)
                 if is_path:
                     arrived.replace(str(filename_or_io))
                 else:
@@ -151,6 +154,11 @@ class PowerShellConnector(BaseConnector):
     def _say(self, text: str) -> None:
         for line in printable(text).split("\n"):
             logger.info("%s%s", self.host.print_prefix, line)
+
+
+def failure_of(host: Host) -> HostError | None:
+    """Why connecting to a host failed, if it did."""
+    return getattr(host.connector, "failure", None)
 
 
 def machine_of(host: Host) -> Machine:

@@ -3,7 +3,6 @@
 import atexit
 import signal
 import sys
-import weakref
 
 import click
 import gevent
@@ -12,21 +11,17 @@ from pyinfra.api import Host, State
 from pyinfra.api.exceptions import ConnectError, DeployError, PyinfraError
 from pyinfra.api.state import BaseStateCallback
 
-from wingpu.adapter import shortcuts
-from wingpu.converge.journal import journal_of
-from wingpu.converge.stacks import stacks_of
+from wingpu.adapter import endings, shortcuts
+from wingpu.adapter.state import PyinfraRun, run_of
+from wingpu.engine.run import Purpose
 from wingpu.model.errors import StackError
 from wingpu.model.text import printable
-from wingpu.report.summary import summary
-
-_prepared: weakref.WeakSet[State] = weakref.WeakSet()
-_checked: weakref.WeakSet[State] = weakref.WeakSet()
 
 
 class _Failures(BaseStateCallback):
     @staticmethod
     def host_connect_error(state: State, host: Host, error: ConnectError) -> None:
-        journal_of(state).hosts[host.name].errors.append(str(error))
+        run_of(state).journals[host.name].errors.append(str(error))
 
     @staticmethod
     def operation_host_error(
@@ -36,26 +31,28 @@ class _Failures(BaseStateCallback):
             return
         # Under --no-wait, pyinfra forgets which hosts failed and exits 0.
         state.failed_hosts.add(host)
-        journal = journal_of(state)
-        if op_hash not in journal.own_operations:
-            journal.hosts[host.name].errors.append(f"The operation {', '.join(state.op_meta[op_hash].names)} failed.")
+        run = run_of(state)
+        if op_hash not in run.own_operations:
+            run.journals[host.name].errors.append(f"The operation {', '.join(state.op_meta[op_hash].names)} failed.")
 
 
 def prepare(state: State) -> None:
     """Runs as the inventory is set up, before any host is connected."""
-    if state in _prepared:
+    if any(isinstance(handler, _Failures) for handler in state.callback_handlers):
         return
-    _prepared.add(state)
     state.callback_handlers.append(_Failures())
-    command = click.get_current_context(silent=True)
+    run, command = run_of(state), click.get_current_context(silent=True)
     if not (pyinfra.is_cli and command and "operations" in command.params):
         return
     shortcuts.spare_the_collector()
-    # -y skips the looking, which is all that a dry run does.
-    if any(command.params.get(flag) for flag in ("dry", "debug_facts", "debug_operations")):
-        state.check_for_changes = True
+    flags = command.params
+    if any(flags.get(flag) for flag in ("dry", "debug_facts", "debug_operations")):
+        # -y skips the looking, which is all that a dry run does.
+        run.purpose, state.check_for_changes = Purpose.DRY, True
+    elif flags.get("json_output") and not flags.get("yes"):
+        run.purpose = Purpose.DRY
     # The command line presets 0%, in order to ask at each failure whether to go on.
-    if state.config.FAIL_PERCENT == 0 and command.params.get("fail_percent") is None:
+    if state.config.FAIL_PERCENT == 0 and flags.get("fail_percent") is None:
         state.config.FAIL_PERCENT = None
     signal.signal(
         signal.SIGINT, lambda *_: sys.exit("Interrupted. Jobs on hosts go on, and the next run picks them up.")
@@ -64,19 +61,19 @@ def prepare(state: State) -> None:
     gevent.get_hub().NOT_ERROR += (PyinfraError,)
     if state.limit_hosts == []:
         raise DeployError("No host matches --limit. Check it against the inventory's hosts and groups.")
-    if any(str(word).endswith(".py") for word in command.params["operations"][:1]):
-        check_stacks(state)
-        atexit.register(lambda: click.echo(summary(state), err=True, nl=False))
+    if any(str(word).endswith(".py") for word in flags["operations"][:1]):
+        check_stacks(run)
+        atexit.register(endings.show_summary, run)
+    endings.show_plan_before_the_question(run)
+    atexit.register(endings.show_plan, run)
 
 
-def check_stacks(state: State) -> None:
+def check_stacks(run: PyinfraRun) -> None:
     """Stop the whole run for a stack that is wrong on any hardware."""
-    if state not in _checked:
-        try:
-            stacks_of(state.inventory, state.cwd).check_all(filter(state.is_host_in_limit, state.inventory))
-        except StackError as error:
-            raise DeployError(printable(str(error))) from None
-        _checked.add(state)
+    try:
+        run.check_stacks()
+    except StackError as error:
+        raise DeployError(printable(str(error))) from None
 
 
 def fail_host(state: State, host: Host) -> None:

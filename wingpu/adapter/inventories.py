@@ -21,6 +21,7 @@ from pyinfra_cli.inventory import make_inventory
 from pyinfra_cli.util import exec_file
 
 from wingpu.adapter import shortcuts
+from wingpu.adapter.state import PyinfraRun, run_of
 from wingpu.model.errors import HostError, StackError, WingpuError
 from wingpu.model.text import printable
 
@@ -28,7 +29,7 @@ T = TypeVar("T")
 PARALLEL = 200
 
 
-def load(path: str, limits: Sequence[str] = (), **data: Any) -> State:
+def load(path: str, limits: Sequence[str] = (), **data: Any) -> PyinfraRun:
     pyinfra.is_cli = True
     sys.dont_write_bytecode = True
     sys.path.append(".")
@@ -58,16 +59,12 @@ def load(path: str, limits: Sequence[str] = (), **data: Any) -> State:
         raise StackError(f"Could not load {path} or its group data: {describe_error(error)}") from None
     state.set_stage(StateStage.Connect)
     state.set_stage(StateStage.Prepare)
-    return state
+    return run_of(state)
 
 
-def hosts_of(state: State) -> list[Host]:
-    return sorted(filter(state.is_host_in_limit, state.inventory), key=lambda host: host.name)
-
-
-def visit(state: State, work: Callable[[Host], T]) -> dict[str, T | HostError]:
+def visit(run: PyinfraRun, work: Callable[[Host], T]) -> dict[str, T | HostError]:
     """Connect, work and disconnect, for many hosts at once. One that fails gives its error."""
-    hosts, done = hosts_of(state), 0
+    state, hosts, done = run.state, run.hosts(), 0
 
     def one(host: Host) -> T | WingpuError:
         nonlocal done
@@ -83,6 +80,7 @@ def visit(state: State, work: Callable[[Host], T]) -> dict[str, T | HostError]:
         finally:
             if host.connected:
                 host.connector.disconnect()
+            run.leave(host)
             done += 1
             if sys.stderr.isatty():
                 click.echo(f"\r{done} of {len(hosts)} hosts" if done < len(hosts) else "\r\033[K", err=True, nl=False)

@@ -3,19 +3,9 @@
 import atexit
 import functools
 import gc
-import importlib
 import inspect
 
 from pyinfra.api import connectors
-
-
-@functools.cache
-def warm_up() -> None:
-    """Do, while the first PowerShell starts, what the run would otherwise wait for afterwards."""
-    for name in ("wingpu.operations", "wingpu.report.terminal", "rattler"):
-        importlib.import_module(name)
-    # pyinfra walks the stack for each operation, and the first walk indexes every module.
-    inspect.stack()
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 """Whether the conda channels and R repositories, as a host sees them, have what a run will install."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 from wingpu.artifacts.locks.addresses import all_channels, channel_url, pin_url
@@ -60,10 +61,13 @@ def not_in_mirror(
             yield Problem(f"{start}, which the mirror lists, but {urls[0]} is not there.", REFILL_MIRROR)
 
 
-def r_packages(reach: Reach, folder: str) -> set[str] | None:
-    """The names in one folder of an R repository. None if it has a list that we cannot read."""
-    (plain,) = reach.ask([f"{folder}/PACKAGES"], r"(?m)(?<=^Package: )\S+")
+def r_packages(reach: Reach, folder: str) -> dict[str, set[str]] | None:
+    """The versions of each package in one folder of an R repository. None if it has a list that we cannot read."""
+    (plain,) = reach.ask([f"{folder}/PACKAGES"], r"(?m)^(?:Package|Version): \S+")
     if plain.text is not None:
-        return set(plain.text.split())
+        found: dict[str, set[str]] = {}
+        for name, version in re.findall(r"Package: (\S+)(?: Version: (\S+))?", plain.text):
+            found.setdefault(name, set()).add(version)
+        return found
     answers = [plain, *reach.ask([f"{folder}/PACKAGES.gz", f"{folder}/PACKAGES.rds"])]
-    return set() if all(answer.is_missing for answer in answers) else None
+    return {} if all(answer.is_missing for answer in answers) else None

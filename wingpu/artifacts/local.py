@@ -42,6 +42,10 @@ def _file_hash(path: Path, size: int, modified: int, algorithm: str = "sha256") 
         return hashlib.file_digest(file, algorithm).hexdigest()
 
 
+def size_of(path: Path) -> int:
+    return sum(file.stat().st_size for file in (_files_in(path) if path.is_dir() else [path]))
+
+
 def check_hash(path: Path, download: Download) -> None:
     for algorithm, wanted in (("sha256", download.sha256), ("md5", download.md5)):
         if wanted and path.is_file():

@@ -61,7 +61,7 @@ class Reach:
                 "seconds": SECONDS,
                 "variables": [{"name": name, "value": value} for name, value in self.variables.items()],
             }
-            for key, value in zip(new, self._machine.session.call(Request("web", arguments)).value, strict=True):
+            for key, value in zip(new, self._machine.call(Request("web", arguments)).value, strict=True):
                 self._answers[key] = answer = Answer.model_validate(value)
                 if not answer.status:
                     self._answers[server_of(key[0]), "silent", key[2]] = answer

@@ -7,7 +7,9 @@ from pathlib import Path
 from wingpu.artifacts import local
 from wingpu.catalog.plan import Download
 from wingpu.facts.tools import r_dependencies
+from wingpu.model import versions
 from wingpu.model.errors import HostError
+from wingpu.remote.queries import LocalQuery
 
 # R's base and recommended packages, which its installer brings.
 SHIPPED_WITH_R = {
@@ -18,8 +20,12 @@ SHIPPED_WITH_R = {
 MAX_DESCRIPTION_BYTES = 2**20
 
 
-def imports_of(download: Download, project: Path) -> list[str]:
+def imports_of(download: Download, project: Path) -> LocalQuery[list[str]]:
     """Empty unless it is a zip file on the control machine. Of any other, they are known once it is installed."""
+    return LocalQuery(f"imports of {download!r}", lambda: _read_imports(download, project))
+
+
+def _read_imports(download: Download, project: Path) -> list[str]:
     try:
         with zipfile.ZipFile(local.local_path(download, project)) as archive:
             name = next(name for name in archive.namelist() if re.fullmatch("[^/]+/DESCRIPTION", name))
@@ -27,3 +33,8 @@ def imports_of(download: Download, project: Path) -> list[str]:
                 return r_dependencies(file.read(MAX_DESCRIPTION_BYTES).decode("latin-1"))
     except (HostError, OSError, zipfile.BadZipFile, StopIteration):
         return []
+
+
+def is_version(found: str, wanted: str) -> bool:
+    """R reads a hyphen in a version as a dot."""
+    return versions.matches(found.replace("-", "."), wanted.replace("-", "."))

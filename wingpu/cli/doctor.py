@@ -1,6 +1,6 @@
 """`wingpu doctor`"""
 
-from wingpu.adapter import inventories  # isort: skip
+from wingpu.adapter import detection, inventories  # isort: skip
 
 import contextlib
 import dataclasses
@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import Any
 
 import click
-from pyinfra.api import Host, State
 
-from wingpu.adapter.connector import machine_of
+from wingpu.adapter.connector import Host, failure_of
+from wingpu.adapter.state import PyinfraRun
 from wingpu.catalog.plan import Plan
-from wingpu.cli import detection, options
-from wingpu.converge.journal import journal_of
-from wingpu.converge.run import target_of
-from wingpu.converge.stacks import stacks_of
+from wingpu.cli import options
+from wingpu.cli.survey import survey_host
 from wingpu.engine.health import check_host
-from wingpu.facts import Gpus, Windows
-from wingpu.facts.readiness import Readiness
+from wingpu.engine.run import Purpose
+from wingpu.facts.gpus import GPUS
+from wingpu.facts.readiness import readiness
+from wingpu.facts.windows import WINDOWS
 from wingpu.model.errors import HostError, MismatchError, WingpuError
 from wingpu.model.problem import Problem
 from wingpu.remote.channel import ConnectionLostError
@@ -27,7 +27,6 @@ from wingpu.remote.machine import Machine
 from wingpu.report import bundle as bundles
 from wingpu.report.doctor import Examined, as_text, exit_code
 from wingpu.report.drift import port_in, without_address
-from wingpu.report.survey import survey_host
 from wingpu.stack.userfiles import write_text
 
 
@@ -45,15 +44,15 @@ def doctor(inventory: str, limit: tuple[str, ...], deploy: str, bundle: Path | N
 
     Exits 0 if all are ready, 2 for any problem, 3 if there is none but a host is unknown, and 1 if it could not run.
     """
-    state = detection.load(inventory, limit, deploy, preflight=True)
-    results = inventories.visit(state, lambda host: _examine(state, host, deploy, bool(bundle)))
+    run = detection.load(inventory, limit, deploy, Purpose.DOCTOR, preflight=True)
+    results = inventories.visit(run, lambda host: _examine(run, host, bool(bundle)))
     hosts = []
-    for host in inventories.hosts_of(state):
+    for host in run.hosts():
         result = results[host.name]
         examined = _not_examined(host, result) if isinstance(result, HostError) else result
         if bundle:
             examined.facts["connection"] = bundles.connection_facts(host.data.dict())
-            examined.facts["stack"] = bundles.stack_facts(stacks_of(state.inventory, state.cwd).of(host).stack)
+            examined.facts["stack"] = bundles.stack_facts(run.inventory.of(host).stack)
         hosts.append(examined)
     click.echo(as_text(hosts))
     if bundle:
@@ -62,25 +61,30 @@ def doctor(inventory: str, limit: tuple[str, ...], deploy: str, bundle: Path | N
     return exit_code(hosts)
 
 
-def _examine(state: State, host: Host, deploy: str, with_facts: bool) -> Examined:
-    machine, entry = machine_of(host), journal_of(state).hosts[host.name]
-    detection.run(deploy)
-    state.ops[host].clear()
-    problems = entry.preflight.problems() if entry.preflight else []
-    for error in entry.exceptions:
-        if isinstance(error, ConnectionLostError):
-            raise error
-        problems.append(Problem.of(error) if isinstance(error, WingpuError) else Problem(entry.errors[-1], ""))
-    if host in state.failed_hosts and not entry.errors:
-        problems.append(Problem("A fact of the site's own could not be read.", "Run pyinfra with --dry to see which."))
-    # What a deploy leaves to a person does not stop it, but is better known beforehand.
-    findings = [change for change in entry.found if change.remedy and change.resource != "reboot"]
-    problems += [Problem(str(change), change.remedy or "", blocks=False) for change in findings]
+def _examine(run: PyinfraRun, host: Host, with_facts: bool) -> Examined:
+    on_host, journal = run.on(host), run.journals[host.name]
+    machine, stack = on_host.machine, on_host.checked.stack
+    try:
+        machine.read(WINDOWS)
+    except ConnectionLostError:
+        raise
+    except HostError as error:
+        return Examined(host.name, [Problem.of(error)])
+    detection.detect(run, host)
+    problems = journal.preflight.problems() if journal.preflight else []
+    for failure in journal.exceptions:
+        if isinstance(failure, ConnectionLostError):
+            raise failure
+        problems.append(Problem.of(failure) if isinstance(failure, WingpuError) else Problem(journal.errors[-1], ""))
+    # What a deploy leaves to a person need not stop it, but is better known beforehand.
+    findings = [finding for finding in journal.findings if finding.id.kind != "reboot"]
+    problems += [Problem(str(finding), finding.remedy, blocks=finding in journal.unmet) for finding in findings]
+    problems += [Problem(text, "", blocks=False) for text in journal.unhandled(stack)]
 
     plan = None
     with contextlib.suppress(MismatchError):
-        plan = target_of(machine, None).plan
-    if not stacks_of(state.inventory, state.cwd).of(host).stack.model_fields_set:
+        plan = on_host.target().plan
+    if not stack.model_fields_set:
         problems.append(Problem("The host has no stack.", "Give its group a file in group_data.", blocks=False))
     problems += [Problem(warning, "", blocks=False) for warning in (plan.warnings if plan else ())]
     problems += check_host(machine, plan)
@@ -89,7 +93,7 @@ def _examine(state: State, host: Host, deploy: str, with_facts: bool) -> Examine
 
 
 def _not_examined(host: Host, error: HostError) -> Examined:
-    failure = getattr(host.connector, "failure", None)
+    failure = failure_of(host)
     cause = without_address((failure or error).cause, "the host")
     cause = "The host" + cause.removeprefix("the host") if cause.startswith("the host") else cause
     port = port_in((failure or error).cause)
@@ -105,8 +109,8 @@ def _facts(machine: Machine, plan: Plan | None) -> dict[str, Any]:
     return {
         "mode": machine.session.mode,
         "survey": survey_host(machine).model_dump(mode="json"),
-        "product": Windows.read(machine).product,
-        "gpus": Gpus.read(machine).to_json(),
-        "settings": Readiness.read(machine).to_json(),
+        "product": machine.read(WINDOWS).product,
+        "gpus": machine.read(GPUS).to_json(),
+        "settings": machine.read(readiness()).to_json(),
         "choices": [dataclasses.asdict(choice) for choice in plan.choices] if plan else None,
     }

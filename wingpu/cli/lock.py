@@ -6,18 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import click
-from pyinfra.api import Host, State
 
-from wingpu.adapter.connector import machine_of
+from wingpu.adapter.connector import Host, machine_of
+from wingpu.adapter.state import PyinfraRun
 from wingpu.artifacts.locks.file import FILE_NAME, Lock, read_lock, write_lock
 from wingpu.artifacts.locks.update import Wanted, update
 from wingpu.catalog.plan import Plan
 from wingpu.cli import options
-from wingpu.converge.stacks import stacks_of
-from wingpu.converge.target import find_target
-from wingpu.facts import CondaEnv
 from wingpu.model.errors import HostError
 from wingpu.model.text import printable
+from wingpu.target.planning import find_target
 
 
 @dataclass(frozen=True)
@@ -31,22 +29,21 @@ def say(text: str) -> None:
     click.echo(printable(text), err=True)
 
 
-def read_plans(state: State, upstream: bool) -> Surveyed:
+def read_plans(run: PyinfraRun, upstream: bool) -> Surveyed:
     """Resolve each host's plan for the hardware that it has."""
-    stacks = stacks_of(state.inventory, state.cwd)
-    stacks.check_all(inventories.hosts_of(state))
+    run.check_stacks()
 
     def read(host: Host) -> tuple[Plan, list[Wanted]]:
         machine = machine_of(host)
-        target = find_target(machine, stacks.of(host), asks_indexes=not upstream)
+        target = find_target(machine, run.inventory.of(host), asks_indexes=not upstream)
         envs = [env for env in target.plan.envs if env.present]
-        states = [CondaEnv.read(machine, target.env_prefix(machine, env)) for env in envs]
+        states = [target.env_state(machine, env) for env in envs]
         return target.plan, [
             Wanted(host.name, env, target.plan.mirror, found) for env, found in zip(envs, states, strict=True)
         ]
 
     surveyed = Surveyed([], [], [])
-    for name, result in inventories.visit(state, read).items():
+    for name, result in inventories.visit(run, read).items():
         if isinstance(result, HostError):
             say(f"{name} keeps what it had, since it could not be planned: {result}")
             surveyed.unknown.append(name)
@@ -65,9 +62,9 @@ def read_plans(state: State, upstream: bool) -> Surveyed:
 @options.upstream
 def lock(inventory: str, limit: tuple[str, ...], upgrade: bool, upstream: bool) -> None:
     """Pin every conda and pip package, with its hash, in wingpu.lock. Hosts that are off keep their entries."""
-    state = inventories.load(inventory, limit)
-    surveyed = read_plans(state, upstream)
-    planned = {host.name for host in inventories.hosts_of(state)} - set(surveyed.unknown)
+    run = inventories.load(inventory, limit)
+    surveyed = read_plans(run, upstream)
+    planned = {host.name for host in run.hosts()} - set(surveyed.unknown)
     new = update(read_lock(Path.cwd()) or Lock(), surveyed.wanted, planned, say, upgrade=upgrade, upstream=upstream)
     write_lock(Path.cwd(), new)
     say(

@@ -6,9 +6,17 @@ import click
 
 from wingpu.adapter.connector import machine_of
 from wingpu.cli import options
+from wingpu.facts.conda import conda_installs
+from wingpu.facts.cuda import TOOLKITS
+from wingpu.facts.files import listing
+from wingpu.facts.gpus import GPUS
+from wingpu.facts.windows import VARIABLES, WINDOWS
 from wingpu.model.errors import HostError
+from wingpu.remote.machine import Machine
 from wingpu.report import survey as report
 from wingpu.report import terminal
+from wingpu.report.survey import CudnnCopy, HostSurvey
+from wingpu.target.activation import machine_path
 
 
 @click.command()
@@ -23,7 +31,7 @@ def survey(inventory: str, limit: tuple[str, ...], as_json: bool, as_csv: bool) 
     """
     if as_json and as_csv:
         raise click.UsageError("Give --json or --csv, not both.")
-    results = inventories.visit(inventories.load(inventory, limit), lambda host: report.survey_host(machine_of(host)))
+    results = inventories.visit(inventories.load(inventory, limit), lambda host: survey_host(machine_of(host)))
     hosts = [
         report.HostSurvey(name=name, error=str(r)) if isinstance(r, HostError) else r for name, r in results.items()
     ]
@@ -32,3 +40,30 @@ def survey(inventory: str, limit: tuple[str, ...], as_json: bool, as_csv: bool) 
     else:
         terminal.print_survey(hosts)
     return 3 if any(host.error for host in hosts) else 0
+
+
+def survey_host(machine: Machine) -> HostSurvey:
+    machine.prefetch([WINDOWS, VARIABLES, GPUS, TOOLKITS, conda_installs()])
+    windows, gpus, toolkits = machine.read(WINDOWS), machine.read(GPUS), machine.read(TOOLKITS)
+    envs = [rf"{install.root}\envs\{name}" for install in machine.read(conda_installs()) for name in install.envs]
+    stated = {folder: toolkit.cudnn for toolkit in toolkits.values() for folder in toolkit.dll_folders}
+    in_envs = [
+        rf"{env}\{folder}"
+        for env in envs
+        for folder in (r"Library\bin", r"Library\cudnn\bin", r"Lib\site-packages\torch\lib")
+    ]
+    copies = machine.read(listing([windows.system32, *machine_path(machine), *stated, *in_envs], ["cudnn64_*.dll"]))
+    versions = {folder.lower(): version for folder, version in stated.items()}
+    return HostSurvey(
+        name=machine.name,
+        windows=windows.version,
+        build=windows.build,
+        gpus=[card.name for card in gpus.cards],
+        driver=gpus.driver,
+        driver_status=gpus.status,
+        toolkits=list(toolkits),
+        cudnn=[CudnnCopy(path=path, version=versions.get(path.rpartition("\\")[0].lower())) for path in copies],
+        envs=envs,
+        free_bytes=windows.free_bytes,
+        reboot_pending=windows.is_reboot_due,
+    )

@@ -1,1 +1,1 @@
-"""Judges a host against what a run needs of it. It knows no particular thing, and nothing of pyinfra."""
+"""Observes, compares, checks and applies. It knows no particular thing, and nothing of pyinfra."""

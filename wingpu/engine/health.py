@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from wingpu.artifacts.reach import Reach, problem_with
 from wingpu.catalog.plan import Plan
 from wingpu.engine import policies
-from wingpu.facts import Windows
-from wingpu.facts.readiness import Readiness
+from wingpu.facts.readiness import readiness
+from wingpu.facts.windows import WINDOWS
 from wingpu.model.errors import HostError
 from wingpu.model.problem import Problem
 from wingpu.remote.machine import Machine
@@ -22,7 +22,7 @@ def check_host(machine: Machine, plan: Plan | None) -> Iterator[Problem]:
     """`plan` is None where the host has none."""
     machine.forget()
     asked = datetime.datetime.now(datetime.UTC)
-    state = Readiness.read(machine)
+    state = machine.read(readiness())
     yield from _clock(state.time, asked, datetime.datetime.now(datetime.UTC))
     try:
         yield from _quotas(machine.session.quotas())
@@ -33,7 +33,7 @@ def check_host(machine: Machine, plan: Plan | None) -> Iterator[Problem]:
     if plan is None or plan.r or any(env.present for env in plan.envs):
         yield from policies.against_unsigned_code(state)
     yield from _sleep(state.sleep_seconds)
-    if Windows.read(machine).is_reboot_due:
+    if machine.read(WINDOWS).is_reboot_due:
         yield Problem(
             "A reboot is pending, and some installers refuse to run until then.", "Restart the host.", blocks=False
         )

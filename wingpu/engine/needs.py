@@ -1,13 +1,15 @@
 """What a change will need. A resource lists these, and the preflight checks them before a host's first change."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 from wingpu.artifacts.locks.file import LockedEnv
 from wingpu.catalog.plan import Download, EnvPlan
 from wingpu.facts.conda import CondaPackage
 from wingpu.model.problem import Problem
+from wingpu.target.target import Target
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,19 @@ class Fetch:
     download: Download
     project: Path
     mirror: str | None
+
+    @classmethod
+    def of(cls, target: Target, download: Download) -> Self:
+        return cls(download, target.project, target.plan.mirror)
+
+
+@dataclass(frozen=True)
+class Transfer:
+    """What a host will download. The preflight finds these, for the plan of a dry run."""
+
+    name: str
+    # None where it cannot be known beforehand.
+    size: int | None
 
 
 @dataclass(frozen=True)
@@ -48,7 +63,8 @@ class PipPackages:
 class RPackages:
     repository: str
     r_version: str
-    names: Sequence[str]
+    # Each with the version that the stack names, if it does.
+    packages: Mapping[str, str | None]
     # Otherwise R builds a package from source where the repository has no binary.
     binaries_only: bool
 
@@ -70,4 +86,4 @@ class NewProxy:
     variables: Mapping[str, str] = field(repr=False)
 
 
-Need = Fetch | Room | CondaPackages | PipPackages | RPackages | Scripts | UnsignedCode | NewProxy | Problem
+Need = Fetch | Transfer | Room | CondaPackages | PipPackages | RPackages | Scripts | UnsignedCode | NewProxy | Problem

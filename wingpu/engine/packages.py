@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from wingpu.artifacts import channels
+from wingpu.artifacts import channels, rpackages
 from wingpu.artifacts.locks.addresses import PYPI
 from wingpu.artifacts.reach import Reach, problem_with
 from wingpu.artifacts.requirements import satisfies
 from wingpu.artifacts.wheels import HostIndexes, to_install
 from wingpu.catalog.downloads import file_name
-from wingpu.engine.needs import CondaPackages, PipPackages, Room, RPackages
+from wingpu.engine.needs import CondaPackages, PipPackages, Room, RPackages, Transfer
 from wingpu.model import versions
 from wingpu.model.problem import Problem
 from wingpu.model.text import names_text
@@ -21,18 +21,21 @@ from wingpu.stack.values import conda_name
 UNPACKED = 2
 
 
-def check_conda(reach: Reach, need: CondaPackages, has_settings: bool) -> Iterator[Problem]:
+def check_conda(reach: Reach, need: CondaPackages, has_settings: bool) -> Iterator[Problem | Transfer]:
     env, mirror = need.env, need.mirror
+    name = f'the conda packages of env "{env.name}"'
     if has_settings and not mirror:
+        yield Transfer(name, None)
         yield _unchecked(f'the conda channels of env "{env.name}"', "the host's conda has settings of its own")
         return
     urls = channels.conda_urls(env, need.locked, mirror, need.installed)
     yield from _unanswered(reach, urls, mirror, f'Check the "channels" of env "{env.name}".', has_settings)
+    yield Transfer(name, _size(reach, urls) if need.locked else None)
     if mirror and not need.locked and (offered := channels.in_mirror(reach, env, mirror)) is not None:
         yield from channels.not_in_mirror(reach, env, offered, need.installed)
 
 
-def check_pip(reach: Reach, need: PipPackages, has_settings: bool) -> Iterator[Problem | Room]:
+def check_pip(reach: Reach, need: PipPackages, has_settings: bool) -> Iterator[Problem | Room | Transfer]:
     env, mirror = need.env, need.mirror
     indexes, remedy = HostIndexes(reach, env, mirror), f'Check the "pip" packages of env "{env.name}".'
     files = [framework.download.file for framework in env.frameworks if framework.download]
@@ -75,10 +78,17 @@ def check_pip(reach: Reach, need: PipPackages, has_settings: bool) -> Iterator[P
     yield from _unanswered(reach, urls, mirror, remedy, has_settings)
     megabytes = sum(max(answer.length, 0) for answer in reach.ask(urls)) >> 20
     yield Room(f'env "{env.name}"', need.prefix, UNPACKED * megabytes, scratch=megabytes)
+    if urls:
+        yield Transfer(
+            f'the pip packages that env "{env.name}" {"locks" if need.locked else "names"}', _size(reach, urls)
+        )
+    if unknown or ((urls or files) and not need.locked):
+        yield Transfer(f'the {"other " * bool(urls)}pip packages of env "{env.name}"', None)
 
 
-def check_r(reach: Reach, need: RPackages) -> Iterator[Problem]:
+def check_r(reach: Reach, need: RPackages) -> Iterator[Problem | Transfer]:
     repository = need.repository
+    yield Transfer("R packages", None)
     if not repository.lower().startswith("http"):
         return
     remedy = 'Correct the name or the "repository" under "r", or list each package there with a "source".'
@@ -91,16 +101,31 @@ def check_r(reach: Reach, need: RPackages) -> Iterator[Problem]:
             yield problem.as_warning() if answer.is_tls_failure else problem
         else:
             yield _unchecked(f"the R packages of {repository}", "it has no plain list of them")
-    elif lacking := [name for name in need.names if name not in binaries]:
-        sources = set() if need.binaries_only else channels.r_packages(reach, f"{repository}/src/contrib")
-        if absent := [name for name in lacking if sources is not None and name not in sources]:
-            yield Problem(f"{repository} has no binary of {names_text(absent)} for R {need.r_version}.", remedy)
-        if to_build := [name for name in lacking if name not in absent]:
+        return
+    lacking = [name for name in need.packages if name not in binaries]
+    sources = channels.r_packages(reach, f"{repository}/src/contrib") if lacking and not need.binaries_only else {}
+    if absent := [name for name in lacking if sources is not None and name not in sources]:
+        yield Problem(f"{repository} has no binary of {names_text(absent)} for R {need.r_version}.", remedy)
+    if to_build := [name for name in lacking if name not in absent]:
+        yield Problem(
+            f"{repository} has no binary of {names_text(to_build)} for R {need.r_version}.",
+            "R will build from source, which for compiled code needs Rtools on the host.",
+            blocks=False,
+        )
+    for name, wanted in need.packages.items():
+        offered = binaries.get(name) or (sources or {}).get(name)
+        # R takes the newest that a repository has, and can be asked for no other.
+        newest = max(offered, key=versions.numbers) if offered else ""
+        if wanted and newest and not rpackages.is_version(newest, wanted):
             yield Problem(
-                f"{repository} has no binary of {names_text(to_build)} for R {need.r_version}.",
-                "R will build from source, which for compiled code needs Rtools on the host.",
-                blocks=False,
+                f"The stack names the R package {name} {wanted}, and {repository} has {newest}.",
+                'Give the package a "source" of that version, name a dated "repository", or take its "version" out.',
             )
+
+
+def _size(reach: Reach, urls: list[str]) -> int | None:
+    lengths = [answer.length for answer in reach.ask(urls)]
+    return sum(lengths) if min(lengths, default=0) >= 0 else None
 
 
 def _conda_provides(reach: Reach, need: PipPackages, requirement: Requirement) -> bool | None:

@@ -15,10 +15,12 @@ from wingpu.engine.needs import (
     Room,
     RPackages,
     Scripts,
+    Transfer,
     UnsignedCode,
 )
-from wingpu.facts import Files, Windows
-from wingpu.facts.readiness import Readiness, ReadinessState
+from wingpu.facts.files import file_states
+from wingpu.facts.readiness import ReadinessState, readiness
+from wingpu.facts.windows import WINDOWS
 from wingpu.model.errors import HostError
 from wingpu.model.problem import Problem
 from wingpu.model.text import names_text
@@ -36,6 +38,7 @@ class Preflight:
         self._reach = Reach(machine)
         self._problems: list[Problem] = []
         self._rooms: list[Room] = []
+        self.transfers: list[Transfer] = []
         # What the user must still supply for each download.
         self._asked_of_user: list[str] = []
 
@@ -45,6 +48,8 @@ class Preflight:
             for result in self._check(need):
                 if isinstance(result, Problem):
                     self._problems.append(result if is_certain else result.as_warning())
+                elif isinstance(result, Transfer):
+                    self.transfers += [result] if result not in self.transfers else []
                 elif is_certain:
                     self._rooms.append(result)
 
@@ -56,11 +61,11 @@ class Preflight:
             distinct.setdefault(problem.cause, problem)
         return list(distinct.values())
 
-    def _check(self, need: Need) -> Iterator[Problem | Room]:
+    def _check(self, need: Need) -> Iterator[Problem | Room | Transfer]:
         if isinstance(need, Fetch | CondaPackages | PipPackages | RPackages | Scripts):
             yield from policies.against_scripts(self._readiness())
         match need:
-            case Problem() | Room():
+            case Problem() | Room() | Transfer():
                 yield need
             case NewProxy():
                 self._reach.variables |= need.variables
@@ -69,7 +74,7 @@ class Preflight:
             case Fetch():
                 yield from self._check_fetch(need)
             case CondaPackages():
-                has_settings = Readiness.read(self._machine, [need.conda_root]).conda_has_settings
+                has_settings = self._machine.read(readiness(need.conda_root)).conda_has_settings
                 yield from packages.check_conda(self._reach, need, has_settings)
             case PipPackages():
                 is_named = any(
@@ -80,17 +85,17 @@ class Preflight:
                 yield from packages.check_r(self._reach, need)
 
     def _readiness(self) -> ReadinessState:
-        return Readiness.read(self._machine)
+        return self._machine.read(readiness())
 
-    def _check_fetch(self, need: Fetch) -> Iterator[Problem | Room]:
+    def _check_fetch(self, need: Fetch) -> Iterator[Problem | Room | Transfer]:
         download = need.download
         if wanted := self._missing_from_user(need):
             self._asked_of_user.append(wanted)
             return
-        cached, size = cache_path(Windows.read(self._machine), download, need.project), 0
+        cached, size = cache_path(self._machine.read(WINDOWS), download, need.project), 0
         if download.kind == "local":
             path = local.local_path(download, need.project)
-            size = path.stat().st_size
+            size = local.size_of(path)
             try:
                 local.check_hash(path, download)
             except HostError as error:
@@ -108,6 +113,7 @@ class Preflight:
             elif answer.is_page and size < MAX_SIGN_IN_PAGE_BYTES:
                 page = Problem(f"{url} gives a web page, perhaps one for signing in, and not the file.", remedy)
                 yield page if size else page.as_warning()
+        yield Transfer(download.file, size or None)
         yield Room("downloads", cached, 0, scratch=size >> 20)
 
     def _missing_from_user(self, need: Fetch) -> str | None:
@@ -127,7 +133,7 @@ class Preflight:
 
     def _has(self, path: str) -> bool:
         try:
-            (state,) = Files.read(self._machine, [{"path": path, "hash": False}])
+            (state,) = self._machine.read(file_states([{"path": path, "hash": False}]))
         except ScriptError:
             return False
         return state.exists or state.is_folder
@@ -153,7 +159,7 @@ class Preflight:
             )
 
     def _lack_of_room(self) -> Iterator[Problem]:
-        free_bytes = Windows.read(self._machine).free_bytes
+        free_bytes = self._machine.read(WINDOWS).free_bytes
         for room in self._rooms:
             drive = room.path[:2].upper()
             if drive[1:] == ":" and drive not in free_bytes and not self._has(f"{drive}\\"):

@@ -1,13 +1,15 @@
 """conda installations and their envs, read from disk without starting conda."""
 
+import functools
 import hashlib
 import re
 from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from wingpu.adapter.connector import ScriptCommand
-from wingpu.facts.base import ScriptFact, Value
+from wingpu.facts.base import Value
+from wingpu.facts.records import Record, parse_record
+from wingpu.remote.queries import Query, script
 
 _DISTRIBUTION = re.compile(r"([^-]+)-([^-]+?)(-py\d[^-]*(-.+)?)?\.(dist-info|egg-info|egg)", re.IGNORECASE)
 
@@ -23,36 +25,53 @@ class CondaInstall(Value):
     envs: list[str]
 
 
-class CondaInstalls(ScriptFact[list[CondaInstall]]):
+def parse_installs(answer: Any) -> list[CondaInstall]:
+    installs: dict[str, CondaInstall] = {}
+    for place in answer:
+        files = " ".join(place["files"])
+        named = re.search("(?:Uninstall-|^|\\()(Miniforge|Miniconda|Anaconda)", f"{place['title']} {files}")
+        version = re.search(r"(?:forge|conda)\d? (?:py\d+_)?(\d[\d.-]*)", place["title"])
+        conda = re.search(r"(?:^| )conda-(\d[^-]*)-", files)
+        install = CondaInstall(
+            root=place["root"],
+            distribution=named[1].lower() if named else None,
+            version=version[1] if version else None,
+            conda_version=conda[1] if conda else None,
+            is_empty=place["is_empty"],
+            works=place["has_programs"] and bool(conda),
+            envs=place["envs"],
+        )
+        installs.setdefault(install.root.lower(), install)
+    return list(installs.values())
+
+
+@functools.cache
+def conda_installs(root: str | None = None) -> Query[list[CondaInstall]]:
     """The installations for all users, and whatever is at `root`."""
-
-    def command(self, root: str | None = None) -> ScriptCommand:
-        return ScriptCommand("conda", root=root)
-
-    @staticmethod
-    def parse(answer: Any) -> list[CondaInstall]:
-        installs: dict[str, CondaInstall] = {}
-        for place in answer:
-            files = " ".join(place["files"])
-            named = re.search("(?:Uninstall-|^|\\()(Miniforge|Miniconda|Anaconda)", f"{place['title']} {files}")
-            version = re.search(r"(?:forge|conda)\d? (?:py\d+_)?(\d[\d.-]*)", place["title"])
-            conda = re.search(r"(?:^| )conda-(\d[^-]*)-", files)
-            install = CondaInstall(
-                root=place["root"],
-                distribution=named[1].lower() if named else None,
-                version=version[1] if version else None,
-                conda_version=conda[1] if conda else None,
-                is_empty=place["is_empty"],
-                works=place["has_programs"] and bool(conda),
-                envs=place["envs"],
-            )
-            installs.setdefault(install.root.lower(), install)
-        return list(installs.values())
+    return script("conda", parse_installs, root=root)
 
 
 class CondaPackage(Value):
     version: str
     build: str
+
+
+class EnvNote(Record):
+    """Kept inside the env, so that it goes when the env does. It shows that this very env is the one that we made."""
+
+    made: bool = False
+    request: str = ""
+    # The packages that wingpu's own runs of conda and pip added, dependencies included.
+    conda: list[str] = []
+    pip: list[str] = []
+    # The distributions that came inside conda packages.
+    from_conda: list[str] = []
+    # The distributions that someone else installed.
+    foreign: list[str] = []
+    # Identifies the file or URL that a distribution came from.
+    sources: dict[str, str] = {}
+    # The builds that were passed over because their index lacked them. Later runs need not ask again.
+    lacking: list[str] = []
 
 
 class EnvState(Value):
@@ -67,30 +86,55 @@ class EnvState(Value):
     # Changes when anything enters or leaves site-packages.
     digest: str
 
+    def parsed_note(self) -> EnvNote:
+        return parse_record(self.note, EnvNote) or EnvNote()
 
-class CondaEnv(ScriptFact[EnvState]):
-    """The packages of the env in the folder `prefix`."""
 
-    def command(self, prefix: str) -> ScriptCommand:
-        return ScriptCommand("conda_env", prefix=prefix)
+def parse_env(answer: Any) -> EnvState:
+    meta, names = answer["conda_meta"].split("|"), sorted(answer["site_packages"].split("|"))
+    records = [name.removesuffix(".json").rsplit("-", 2) for name in meta if name.endswith(".json")]
+    # pip leaves folders that begin with ~ when it is interrupted. Its dist-info is newer than an egg-info.
+    found = [match for name in names if not name.startswith("~") and (match := _DISTRIBUTION.fullmatch(name))]
+    found.sort(key=lambda match: match[5].lower() == "dist-info")
+    pip = {str(canonicalize_name(match[1])): match[2] for match in found}
+    if "torch" in pip and "+" not in pip["torch"]:
+        cuda = re.search(r"^cuda\b.*= *['\"](\d+)\.(\d+)", answer["torch_version"] or "", re.MULTILINE)
+        pip["torch"] += f"+cu{cuda[1]}{cuda[2]}" if cuda else "+cpu"
+    return EnvState(
+        is_empty=not answer["top"],
+        is_env="history" in meta,
+        has_python="python.exe" in answer["top"].lower().split("|"),
+        conda={r[0].lower(): CondaPackage(version=r[1], build=r[2]) for r in records if len(r) == 3},
+        pip=pip,
+        note=answer["note"],
+        digest=hashlib.sha256(ascii([name for name in names if name != "__pycache__"]).encode()).hexdigest(),
+    )
 
-    @staticmethod
-    def parse(answer: Any) -> EnvState:
-        meta, names = answer["conda_meta"].split("|"), sorted(answer["site_packages"].split("|"))
-        records = [name.removesuffix(".json").rsplit("-", 2) for name in meta if name.endswith(".json")]
-        # pip leaves folders that begin with ~ when it is interrupted. Its dist-info is newer than an egg-info.
-        found = [match for name in names if not name.startswith("~") and (match := _DISTRIBUTION.fullmatch(name))]
-        found.sort(key=lambda match: match[5].lower() == "dist-info")
-        pip = {str(canonicalize_name(match[1])): match[2] for match in found}
-        if "torch" in pip and "+" not in pip["torch"]:
-            cuda = re.search(r"^cuda\b.*= *['\"](\d+)\.(\d+)", answer["torch_version"] or "", re.MULTILINE)
-            pip["torch"] += f"+cu{cuda[1]}{cuda[2]}" if cuda else "+cpu"
-        return EnvState(
-            is_empty=not answer["top"],
-            is_env="history" in meta,
-            has_python="python.exe" in answer["top"].lower().split("|"),
-            conda={r[0].lower(): CondaPackage(version=r[1], build=r[2]) for r in records if len(r) == 3},
-            pip=pip,
-            note=answer["note"],
-            digest=hashlib.sha256(ascii([name for name in names if name != "__pycache__"]).encode()).hexdigest(),
-        )
+
+def env_at(prefix: str) -> Query[EnvState]:
+    return script("conda_env", lambda answer: parse_env(answer[0]), prefix=prefix)
+
+
+@functools.cache
+def envs_named(name: str, root: str | None) -> Query[dict[str, EnvState]]:
+    """The env of this name in each conda that has one, by its lower-case folder."""
+
+    def parse(answer: Any) -> dict[str, EnvState]:
+        return {env["prefix"].lower(): parse_env(env) for env in answer}
+
+    return script("conda_env", parse, prefix=None, name=name, root=root)
+
+
+@functools.cache
+def no_env() -> EnvState:
+    return parse_env({"top": "", "conda_meta": "", "site_packages": "", "note": None, "torch_version": None})
+
+
+@functools.cache
+def env_files(name: str, root: str | None, files: tuple[str, ...], shared: tuple[str, ...]) -> Query[dict[str, str]]:
+    """By lower-case path, the hashes of those `files` of the env, and `shared` files of ProgramData, that exist."""
+
+    def parse(answer: Any) -> dict[str, str]:
+        return dict(line.lower().split("|") for line in answer)
+
+    return script("env_files", parse, name=name, root=root, files=files, shared=shared)

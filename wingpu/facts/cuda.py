@@ -4,8 +4,8 @@ import fnmatch
 import re
 from typing import Any
 
-from wingpu.adapter.connector import ScriptCommand
-from wingpu.facts.base import ScriptFact, Value
+from wingpu.facts.base import Value
+from wingpu.remote.queries import script
 
 
 class Toolkit(Value):
@@ -27,24 +27,19 @@ class Toolkit(Value):
         ]
 
 
-class CudaToolkits(ScriptFact[dict[str, Toolkit]]):
-    """The toolkits by version. A leftover folder with neither nvcc nor the runtime is not one."""
+def parse_toolkits(answer: Any) -> dict[str, Toolkit]:
+    toolkits: dict[str, Toolkit] = {}
+    for place in answer:
+        sizes = {path.lower(): int(size) for path, _, size in (file.rpartition("|") for file in place["files"])}
+        version = place["name"].lower().removeprefix("v")
+        toolkit = Toolkit(version=version, root=place["root"], files=sizes, cudnn=cudnn_version(place["cudnn_macros"]))
+        if re.fullmatch(r"\d+\.\d+", version) and (toolkit.find("nvcc.exe") or toolkit.find("cudart64_*.dll")):
+            toolkits.setdefault(version, toolkit)
+    return toolkits
 
-    def command(self) -> ScriptCommand:
-        return ScriptCommand("toolkits")
 
-    @staticmethod
-    def parse(answer: Any) -> dict[str, Toolkit]:
-        toolkits: dict[str, Toolkit] = {}
-        for place in answer:
-            sizes = {path.lower(): int(size) for path, _, size in (file.rpartition("|") for file in place["files"])}
-            version = place["name"].lower().removeprefix("v")
-            toolkit = Toolkit(
-                version=version, root=place["root"], files=sizes, cudnn=cudnn_version(place["cudnn_macros"])
-            )
-            if re.fullmatch(r"\d+\.\d+", version) and (toolkit.find("nvcc.exe") or toolkit.find("cudart64_*.dll")):
-                toolkits.setdefault(version, toolkit)
-        return toolkits
+# The toolkits by version. A leftover folder with neither nvcc nor the runtime is not one.
+TOOLKITS = script("toolkits", parse_toolkits)
 
 
 def cudnn_version(header: str) -> str | None:

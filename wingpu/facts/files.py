@@ -2,11 +2,12 @@
 
 import base64
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from wingpu.adapter.connector import ScriptCommand
-from wingpu.facts.base import ScriptFact, Value
+from wingpu.facts.base import Value
+from wingpu.remote.queries import Query, script
 
 _DEFAULTS = {"root": None, "stamp": None, "sha256": None, "hash": True, "content": 0, "to_change": False}
 
@@ -29,42 +30,75 @@ class FileState(Value):
         return None if self.content is None else base64.b64decode(self.content)
 
 
-class Files(ScriptFact[list[FileState]]):
-    """The state of each path, in order. A table in place of a path takes the options of `scripts/files.ps1`."""
-
-    def command(self, paths: str | Sequence[str | Mapping[str, object]]) -> ScriptCommand:
-        tables = [
-            {"path": path} if isinstance(path, str) else path for path in ([paths] if isinstance(paths, str) else paths)
-        ]
-        return ScriptCommand("files", files=[{**_DEFAULTS, **table} for table in tables])
-
-    @staticmethod
-    def parse(answer: Any) -> list[FileState]:
-        return [FileState.model_validate(state) for state in answer]
+def parse_states(answer: Any) -> list[FileState]:
+    return [FileState.model_validate(state) for state in answer]
 
 
-class Listing(ScriptFact[dict[str, str]]):
+def file_states(paths: Iterable[str | Mapping[str, object]]) -> Query[list[FileState]]:
+    """The state of each path, in order. A table in place of a path takes the options of `lib/filestate.ps1`."""
+    tables = [{"path": path} if isinstance(path, str) else path for path in paths]
+    return script("files", parse_states, files=[{**_DEFAULTS, **table} for table in tables])
+
+
+@dataclass(frozen=True)
+class Located:
+    """One file that a destination stands for."""
+
+    destination: str
+    path: str
+    profile: str | None
+    # None for a file that has the wanted content.
+    state: FileState | None
+
+
+def config_files(tables: Sequence[Mapping[str, Any]]) -> Query[list[Located]]:
+    """Like `file_states`, but a path that begins with ~ stands for that file in every profile."""
+
+    def parse(answer: Any) -> list[Located]:
+        found = []
+        for table, states in zip(tables, answer["files"], strict=True):
+            destination = table["path"]
+            profiles = list(filter(None, answer["profiles"].split("|"))) if destination.startswith("~") else [None]
+            for profile, state in zip(profiles, states, strict=True):
+                path = profile + destination[1:] if profile else destination
+                found.append(Located(destination, path, profile, None if state is True else FileState(**state)))
+        return found
+
+    return script("config_files", parse, files=[{**_DEFAULTS, **table} for table in tables])
+
+
+def local_folders(folders: Iterable[str]) -> list[str]:
+    """Each once. A share cannot be read from a remote logon, and trying can take minutes."""
+    distinct: dict[str, str] = {}
+    for folder in folders:
+        if re.match(r"[A-Za-z]:\\", folder):
+            distinct.setdefault(folder.rstrip("\\").lower(), folder.rstrip("\\"))
+    return list(distinct.values())
+
+
+def listing(folders: Iterable[str], patterns: Iterable[str]) -> Query[dict[str, str]]:
     """The stamp of each file that matches a pattern, in the order of the folders. Only local drives are read."""
 
-    def command(self, folders: Sequence[str], patterns: Sequence[str]) -> ScriptCommand:
-        distinct: dict[str, str] = {}
-        for folder in folders:
-            # A share cannot be read from a remote logon, and trying can take minutes.
-            if re.match(r"[A-Za-z]:\\", folder):
-                distinct.setdefault(folder.rstrip("\\").lower(), folder.rstrip("\\"))
-        return ScriptCommand("listing", folders=list(distinct.values()), patterns=list(patterns))
-
-    @staticmethod
     def parse(answer: Any) -> dict[str, str]:
         return {item["path"]: item["stamp"] for item in answer}
 
+    return script("listing", parse, folders=local_folders(folders), patterns=list(patterns))
 
-class Folders(ScriptFact[list[str]]):
-    """Which of these folders exist under which of these roots."""
 
-    def command(self, roots: Sequence[str], folders: Sequence[str]) -> ScriptCommand:
-        return ScriptCommand("folders", roots=list(roots), folders=list(folders))
+def personal_folders(patterns: Iterable[str]) -> Query[list[str]]:
+    """Which of these folders exist in which profile. One part of a pattern, but not its last, may be *."""
+    places: dict[tuple[str, bool], list[str]] = {}
+    for pattern in patterns:
+        parent, star, inside = pattern.partition("\\*\\")
+        if not star:
+            parent, _, inside = pattern.rpartition("\\")
+        places.setdefault((parent, bool(star)), []).append(inside)
+    tables = [
+        {"parent": parent, "in_each": star, "inside": sorted(set(names))} for (parent, star), names in places.items()
+    ]
+    return script("personal", list, places=tables)
 
-    @staticmethod
-    def parse(answer: Any) -> list[str]:
-        return list(answer)
+
+def trust(paths: Iterable[str]) -> Query[None]:
+    """Reading it raises unless only administrators could have put there what we are about to run."""
+    return script("trust", lambda _: None, paths=list(paths))

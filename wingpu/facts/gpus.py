@@ -3,8 +3,8 @@
 import re
 from typing import Any, Literal
 
-from wingpu.adapter.connector import ScriptCommand
-from wingpu.facts.base import ScriptFact, Value
+from wingpu.facts.base import Value
+from wingpu.remote.queries import script
 
 # Each costs a start of nvidia-smi, so the likeliest comes first.
 _QUERIES = [
@@ -39,39 +39,41 @@ class GpuState(Value):
     has_cuda_library: bool = False
 
 
-class Gpus(ScriptFact[GpuState]):
-    """The cards as nvidia-smi lists them or, with no driver, as their PCI ids in the registry do."""
+def parse_gpus(answer: Any) -> GpuState:
+    smi, library = answer["smi"], answer["library"]
+    devices = [device for device in answer["devices"] if re.search(r"CC_030[02]", device["classes"])]
+    # Where no card is marked present, only a driver that finds none shows that they are all gone.
+    if any(device["present"] for device in devices) or (smi and smi["exit_code"] == 6):
+        devices = [device for device in devices if device["present"]]
+    bound = [device for device in devices if device["service"].lower() == "nvlddmkm"]
+    registered = next((_release(device["driver_version"]) for device in bound), None)
 
-    def command(self) -> ScriptCommand:
-        return ScriptCommand("gpus", queries=_QUERIES)
+    rows = _rows(smi["fields"], smi["output"]) if smi and smi["exit_code"] == 0 else []
+    driver = next((row.get("kmd_version") or row.get("driver_version") for row in rows), None) or registered
+    if rows and driver:
+        return GpuState(status="working", cards=list(map(_gpu, rows)), driver=driver, has_cuda_library=library)
+    cards = [_driverless(device["id"]) for device in devices]
+    if not cards:
+        return GpuState(status="no card", cards=[])
+    if not bound and (smi is None or "driverstore" in smi["path"].lower()):
+        return GpuState(status="no driver", cards=cards)
+    if smi is None:
+        problem = "nvidia-smi is missing"
+    else:
+        said = " ".join(smi["output"].split())[:200]
+        problem = f"nvidia-smi ends with code {smi['exit_code']}: {_SMI_FAULTS.get(smi['exit_code'], said)}"
+    return GpuState(status="broken driver", cards=cards, driver=registered, problem=problem, has_cuda_library=library)
 
-    @staticmethod
-    def parse(answer: Any) -> GpuState:
-        smi, library = answer["smi"], answer["library"]
-        devices = [device for device in answer["devices"] if re.search(r"CC_030[02]", device["classes"])]
-        # Where no card is marked present, only a driver that finds none shows that they are all gone.
-        if any(device["present"] for device in devices) or (smi and smi["exit_code"] == 6):
-            devices = [device for device in devices if device["present"]]
-        bound = [device for device in devices if device["service"].lower() == "nvlddmkm"]
-        registered = next((_release(device["driver_version"]) for device in bound), None)
 
-        rows = _rows(smi["fields"], smi["output"]) if smi and smi["exit_code"] == 0 else []
-        driver = next((row.get("kmd_version") or row.get("driver_version") for row in rows), None) or registered
-        if rows and driver:
-            return GpuState(status="working", cards=list(map(_gpu, rows)), driver=driver, has_cuda_library=library)
-        cards = [_driverless(device["id"]) for device in devices]
-        if not cards:
-            return GpuState(status="no card", cards=[])
-        if not bound and (smi is None or "driverstore" in smi["path"].lower()):
-            return GpuState(status="no driver", cards=cards)
-        if smi is None:
-            problem = "nvidia-smi is missing"
-        else:
-            said = " ".join(smi["output"].split())[:200]
-            problem = f"nvidia-smi ends with code {smi['exit_code']}: {_SMI_FAULTS.get(smi['exit_code'], said)}"
-        return GpuState(
-            status="broken driver", cards=cards, driver=registered, problem=problem, has_cuda_library=library
-        )
+# The cards as nvidia-smi lists them or, with no driver, as their PCI ids in the registry do.
+GPUS = script("gpus", parse_gpus, queries=_QUERIES)
+
+
+def broken_driver_text(problem: str | None) -> str:
+    return (
+        f"The NVIDIA driver is installed but does not work: {problem}. "
+        "Restart the host; if that does not help, look at the card in Device Manager and reinstall the driver."
+    )
 
 
 def _rows(fields: str, output: str) -> list[dict[str, str]]:
@@ -111,15 +113,12 @@ def _release(windows_version: str) -> str | None:
     return f"{digits[:3]}.{digits[3:]}" if digits else None
 
 
-class Activity(ScriptFact[list[str]]):
-    """Why the machine is not idle: who is logged on, and what runs on a GPU."""
+def parse_activity(answer: Any) -> list[str]:
+    # On a desktop, nvidia-smi also lists Windows' own programs, such as dwm.exe.
+    programs = [row.get("process_name", "") for row in _rows("pid,process_name", answer["processes"])]
+    jobs = [path for path in programs if path and not path.lower().startswith(f"{answer['windows'].lower()}\\")]
+    return [f"{user} is logged on" for user in answer["users"]] + [f"{path} uses a GPU" for path in jobs]
 
-    def command(self) -> ScriptCommand:
-        return ScriptCommand("activity")
 
-    @staticmethod
-    def parse(answer: Any) -> list[str]:
-        # On a desktop, nvidia-smi also lists Windows' own programs, such as dwm.exe.
-        programs = [row.get("process_name", "") for row in _rows("pid,process_name", answer["processes"])]
-        jobs = [path for path in programs if path and not path.lower().startswith(f"{answer['windows'].lower()}\\")]
-        return [f"{user} is logged on" for user in answer["users"]] + [f"{path} uses a GPU" for path in jobs]
+# Why the machine is not idle: who is logged on, and what runs on a GPU.
+ACTIVITY = script("activity", parse_activity)

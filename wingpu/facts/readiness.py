@@ -1,11 +1,9 @@
 """The policies and settings that decide whether installing will work on a host."""
 
 import datetime
-from collections.abc import Sequence
-from typing import Any
 
-from wingpu.adapter.connector import ScriptCommand
-from wingpu.facts.base import ScriptFact, Value
+from wingpu.facts.base import Value
+from wingpu.remote.queries import Query, script
 
 SMART_APP_CONTROL_ON, SMART_APP_CONTROL_UNDECIDED = 1, 2
 
@@ -29,10 +27,5 @@ class ReadinessState(Value):
     conda_has_settings: bool
 
 
-class Readiness(ScriptFact[ReadinessState]):
-    def command(self, conda_roots: Sequence[str] = ()) -> ScriptCommand:
-        return ScriptCommand("readiness", conda_roots=list(conda_roots))
-
-    @staticmethod
-    def parse(answer: Any) -> ReadinessState:
-        return ReadinessState.model_validate(answer)
+def readiness(*conda_roots: str) -> Query[ReadinessState]:
+    return script("readiness", ReadinessState.model_validate, conda_roots=list(conda_roots))

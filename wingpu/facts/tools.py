@@ -1,12 +1,12 @@
 """Visual C++ and R."""
 
+import functools
 import re
-from collections.abc import Sequence
 from typing import Any
 
-from wingpu.adapter.connector import ScriptCommand
-from wingpu.facts.base import ScriptFact, Value
+from wingpu.facts.base import Value
 from wingpu.model import versions
+from wingpu.remote.queries import Query, script
 from wingpu.stack.values import word
 
 
@@ -23,16 +23,15 @@ class CompilerState(Value):
     instances: list[str]
 
 
-class Compilers(ScriptFact[CompilerState]):
+def parse_compilers(answer: Any) -> CompilerState:
+    answer["compilers"].sort(key=lambda compiler: versions.numbers(compiler["toolset"]), reverse=True)
+    return CompilerState.model_validate(answer)
+
+
+@functools.cache
+def compilers(components: tuple[str, ...] = ()) -> Query[CompilerState]:
     """Each MSVC toolset, newest first, and which of `components` its Visual Studio has."""
-
-    def command(self, components: Sequence[str] = ()) -> ScriptCommand:
-        return ScriptCommand("compilers", components=list(map(word, components)))
-
-    @staticmethod
-    def parse(answer: Any) -> CompilerState:
-        answer["compilers"].sort(key=lambda compiler: versions.numbers(compiler["toolset"]), reverse=True)
-        return CompilerState.model_validate(answer)
+    return script("compilers", parse_compilers, components=list(map(word, components)))
 
 
 class RInstall(Value):
@@ -47,23 +46,20 @@ class RInstall(Value):
         return rf"{self.root}\bin\x64\Rscript.exe"
 
 
-class RInstalls(ScriptFact[list[RInstall]]):
-    """Each R, with the packages of its site-wide library."""
+def parse_r(answer: Any) -> list[RInstall]:
+    return [
+        RInstall(
+            version=r["version"],
+            root=r["root"],
+            packages={package["name"]: package["version"] for package in r["packages"]},
+            needs={package["name"]: r_dependencies(package["needs"]) for package in r["packages"]},
+        )
+        for r in answer
+    ]
 
-    def command(self) -> ScriptCommand:
-        return ScriptCommand("r")
 
-    @staticmethod
-    def parse(answer: Any) -> list[RInstall]:
-        return [
-            RInstall(
-                version=r["version"],
-                root=r["root"],
-                packages={package["name"]: package["version"] for package in r["packages"]},
-                needs={package["name"]: r_dependencies(package["needs"]) for package in r["packages"]},
-            )
-            for r in answer
-        ]
+# Each R, with the packages of its site-wide library.
+R_INSTALLS = script("r", parse_r)
 
 
 def r_dependencies(description: str) -> list[str]:
@@ -73,12 +69,9 @@ def r_dependencies(description: str) -> list[str]:
     return [name for name in dict.fromkeys(names) if name != "R"]
 
 
-class VisualCppRuntime(ScriptFact[str | None]):
-    """The version of the 64-bit runtime for Visual C++ 2015 and later."""
+def _parse_runtime(answer: Any) -> str | None:
+    return answer.removeprefix("v") or None
 
-    def command(self) -> ScriptCommand:
-        return ScriptCommand("runtime")
 
-    @staticmethod
-    def parse(answer: Any) -> str | None:
-        return answer.removeprefix("v") or None
+# The version of the 64-bit runtime for Visual C++ 2015 and later.
+RUNTIME = script("runtime", _parse_runtime)

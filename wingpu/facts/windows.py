@@ -4,12 +4,10 @@ import ntpath
 import re
 from typing import Any
 
-from wingpu.adapter.connector import ScriptCommand
-from wingpu.facts.base import ScriptFact, Value
+from wingpu.facts.base import Value
+from wingpu.remote.queries import script
 
 _FIRST_BUILDS = ((22000, "11"), (10240, "10"), (9600, "8.1"), (9200, "8"), (0, "7"))
-# Local and domain accounts, and Entra ID accounts. Services have other prefixes; a broken profile ends in .bak.
-_PERSON = re.compile(r"S-1-(5-21|12-1)(-\d+)+")
 
 
 class WindowsState(Value):
@@ -46,23 +44,16 @@ class WindowsState(Value):
         return rf"{self.system32}\WindowsPowerShell\v1.0\powershell.exe"
 
 
-class Windows(ScriptFact[WindowsState]):
-    """The version of Windows, its folders, profiles, free disk and pending reboot."""
+def parse_windows(answer: Any) -> WindowsState:
+    derived = {
+        "version": next(name for first, name in _FIRST_BUILDS if int(answer["build"]) >= first),
+        "free_bytes": {drive["name"][:2].upper(): drive["free_bytes"] for drive in answer["drives"]},
+        "reboot_notes": {note["name"]: note["value"] for note in answer["this_boot"]},
+    }
+    return WindowsState.model_validate(answer | derived)
 
-    def command(self) -> ScriptCommand:
-        return ScriptCommand("windows")
 
-    @staticmethod
-    def parse(answer: Any) -> WindowsState:
-        people = [profile["path"] for profile in answer["profiles"] if _PERSON.fullmatch(profile["sid"])]
-        profiles = {path.lower(): path for path in [*people, answer["default_profile"]] if path}
-        derived = {
-            "version": next(name for first, name in _FIRST_BUILDS if int(answer["build"]) >= first),
-            "profiles": [path.rstrip("\\") for path in profiles.values()],
-            "free_bytes": {drive["name"][:2].upper(): drive["free_bytes"] for drive in answer["drives"]},
-            "reboot_notes": {note["name"]: note["value"] for note in answer["this_boot"]},
-        }
-        return WindowsState.model_validate(answer | derived)
+WINDOWS = script("windows", parse_windows)
 
 
 class Variable(Value):
@@ -71,20 +62,19 @@ class Variable(Value):
     expand: bool
 
 
-class MachineEnvironment(ScriptFact[dict[str, Variable]]):
-    """The machine's variables as the registry stores them, by upper-case name."""
+def parse_variables(answer: Any) -> dict[str, Variable]:
+    # The registry allows halves of surrogate pairs, which validation would refuse.
+    return {item["name"].upper(): Variable.model_construct(**item) for item in answer}
 
-    def command(self) -> ScriptCommand:
-        return ScriptCommand("environment")
 
-    @staticmethod
-    def parse(answer: Any) -> dict[str, Variable]:
-        # The registry allows halves of surrogate pairs, which validation would refuse.
-        return {item["name"].upper(): Variable.model_construct(**item) for item in answer}
+# The machine's variables as the registry stores them, by upper-case name.
+VARIABLES = script("environment", parse_variables)
 
 
 def expand(text: str, variables: dict[str, Variable], windows: WindowsState) -> str:
     """Replace %NAME% as Windows does for a new logon."""
+    if "%" not in text:
+        return text
     values = {
         **{name: variable.value for name, variable in variables.items()},
         "SYSTEMROOT": windows.folder,

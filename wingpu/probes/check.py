@@ -1,17 +1,15 @@
 """What the checks of each level share."""
 
 from dataclasses import dataclass, field
-from typing import Any, get_args
+from typing import Any
 
 from wingpu.catalog.plan import EnvPlan
-from wingpu.converge.activation import Activation, conda_path, machine_path
-from wingpu.converge.target import Target
-from wingpu.facts import Windows
+from wingpu.facts.windows import WINDOWS
 from wingpu.probes.diagnosis import Diagnosis
 from wingpu.remote.machine import Machine
 from wingpu.stack.models import Level
-
-LEVELS: tuple[Level, ...] = get_args(Level)
+from wingpu.target.activation import Activation, conda_path, machine_path
+from wingpu.target.target import Target
 
 
 @dataclass
@@ -35,7 +33,7 @@ class Check:
     def _diagnosis(
         self, env: EnvPlan | None, activation: Activation | None, failure: dict[str, Any] | None = None
     ) -> Diagnosis:
-        windows, failure = Windows.read(self.machine), failure or {}
+        windows, failure = self.machine.read(WINDOWS), failure or {}
         own = [activation.prefix] if activation else []
         where = f'env "{env.name}"' if env else "the stack"
         if activation and failure.get("ignores_path"):

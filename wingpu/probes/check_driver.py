@@ -1,7 +1,7 @@
 """The `driver` level."""
 
-from wingpu.converge.target import broken_driver_text
-from wingpu.facts import Gpus, Windows
+from wingpu.facts.gpus import GPUS, broken_driver_text
+from wingpu.facts.windows import WINDOWS
 from wingpu.model import versions
 from wingpu.probes import cuda_errors, runner
 from wingpu.probes.check import Check
@@ -11,7 +11,7 @@ NO_DEVICE = 100
 
 class DriverCheck(Check):
     def run(self) -> None:
-        gpus, windows, fail = Gpus.read(self.machine), Windows.read(self.machine), self.outcome.fail
+        gpus, windows, fail = self.machine.read(GPUS), self.machine.read(WINDOWS), self.outcome.fail
         if "driver" in windows.reboot_notes:
             return fail(
                 f"Driver {windows.reboot_notes['driver']} waits for a reboot, so nothing was verified.",

@@ -7,11 +7,10 @@ from packaging.requirements import Requirement
 from wingpu.artifacts.requirements import satisfies
 from wingpu.catalog.envs import requirement_of
 from wingpu.catalog.plan import EnvPlan, FrameworkPlan
-from wingpu.converge import mxnet
-from wingpu.converge.activation import Activation, activation_of
-from wingpu.facts.files import Listing
+from wingpu.facts.files import listing
 from wingpu.probes import cuda_errors, runner
 from wingpu.probes.check import Check
+from wingpu.target.activation import Activation, activation_of
 
 
 class FrameworksCheck(Check):
@@ -43,7 +42,7 @@ class FrameworksCheck(Check):
                 self._judge(f'env "{env.name}"', module, None, run, None, (env, activation))
         if self.plan.r and self.plan.r.mxnet:
             install = self.target.r_install(self.machine)
-            if install is None or mxnet.package_folder(self.machine, self.target) is None:
+            if install is None or self.target.mxnet_folder(self.machine) is None:
                 self.outcome.fail("R has no package mxnet.", "Run r.installed, as deploy.py does.")
                 return True
             path = self.target.toolkit_path(self.machine, self.plan.r.mxnet.cuda)
@@ -146,5 +145,5 @@ class FrameworksCheck(Check):
         """A cuDNN that a package brings ends the process, and names nothing, when one of its parts cannot load."""
         if place[1] is None:
             return []
-        parts = Listing.read(self.machine, [rf"{place[1].prefix}\Lib\site-packages\torch\lib"], ["cudnn*.dll"])
+        parts = self.machine.read(listing([rf"{place[1].prefix}\Lib\site-packages\torch\lib"], ["cudnn*.dll"]))
         return next((lines for part in parts if (lines := self._diagnosis(*place).of_binary(part))), [])

@@ -3,15 +3,14 @@
 import ntpath
 
 from wingpu.catalog.plan import CudnnPlan
-from wingpu.converge import cudnn as cudnn_files
-from wingpu.converge.activation import activation_of
-from wingpu.converge.placing import Placed
-from wingpu.facts import CudaToolkits
-from wingpu.facts.records import read_record
+from wingpu.facts.cuda import TOOLKITS
+from wingpu.facts.ledger import LEDGER
 from wingpu.model import versions
 from wingpu.probes import cuda_errors, runner
 from wingpu.probes.check import Check
 from wingpu.probes.diagnosis import Diagnosis, version_text
+from wingpu.target.activation import activation_of
+from wingpu.target.target import cudnn_id, main_dll
 
 BLOCKED_BY_POLICY = 4551
 
@@ -35,16 +34,17 @@ class LibrariesCheck(Check):
 
     def _expected(self, cuda: str, cudnn: CudnnPlan | None) -> dict[str, str | None]:
         """Each DLL to load, with the version that it should report."""
-        toolkit = CudaToolkits.read(self.machine).get(cuda)
+        toolkit = self.machine.read(TOOLKITS).get(cuda)
         runtimes = toolkit.find("cudart64_*.dll") if toolkit else []
         expected: dict[str, str | None] = {
             ntpath.basename(runtimes[0]) if runtimes else f"cudart64_{cuda.replace('.', '')}.dll": cuda
         }
         if cudnn:
-            expected[cudnn_files.main_dll(cudnn)] = cudnn.version
+            expected[main_dll(cudnn)] = cudnn.version
             # cuDNN 8 and 9 load their other parts only when a convolution runs.
-            placed = read_record(self.machine, cudnn_files.record_name(cudnn), Placed) or Placed()
-            parts = [ntpath.basename(file.path).lower() for file in placed.files if file.path.lower().endswith(".dll")]
+            claim = self.machine.read(LEDGER).claim(cudnn_id(cudnn.cuda, cudnn.env))
+            paths = [file.path.lower() for file in (claim.files if claim else ()) if not file.is_leaving]
+            parts = [ntpath.basename(path) for path in paths if path.endswith(".dll")]
             expected |= {name: None for name in parts if name not in expected}
         return expected
 

@@ -6,15 +6,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from wingpu.converge.activation import machine_path
-from wingpu.converge.target import Target
-from wingpu.facts import CudaToolkits, Windows
-from wingpu.facts.files import Listing
+from wingpu.facts.cuda import TOOLKITS
+from wingpu.facts.files import listing
+from wingpu.facts.windows import WINDOWS
 from wingpu.model import versions
 from wingpu.probes import host_file, runner
 from wingpu.probes.imports import Binary, Fault, find_faults
 from wingpu.remote.machine import Machine
 from wingpu.remote.session import Request
+from wingpu.target.activation import machine_path
+from wingpu.target.target import Target
 
 MAX_FAULTS = 4
 _TOOLKIT_DLL = re.compile(r"(cudart|cublas|cublaslt|cufft|curand|cusolver|cusparse|nvrtc|npp\w*)64_(\d+)")
@@ -41,15 +42,13 @@ class Diagnosis:
         folders = [ntpath.dirname(path), *self.folders]
 
         def read(paths: Sequence[str]) -> list[Binary]:
-            answer = self.machine.session.call(
-                Request("binaries", {"source": host_file("Binaries.cs"), "paths": paths})
-            )
+            answer = self.machine.call(Request("binaries", {"source": host_file("Binaries.cs"), "paths": paths}))
             return [Binary.model_validate(binary) for binary in answer.value]
 
         def locate(names: Sequence[str]) -> list[str]:
-            return list(Listing.read(self.machine, folders, names))
+            return list(self.machine.read(listing(folders, names)))
 
-        faults = find_faults(path, read, locate, Windows.read(self.machine).folder)
+        faults = find_faults(path, read, locate, self.machine.read(WINDOWS).folder)
         return [line for fault in itertools.islice(faults, MAX_FAULTS) for line in self.of_fault(fault)]
 
     def of_name(self, dll: str) -> list[str]:
@@ -58,7 +57,7 @@ class Diagnosis:
         return self.of_binary(copies[0]) if copies else self.of_fault(Fault("missing", dll.lower(), ()))
 
     def copies(self, dll: str) -> list[str]:
-        return list(Listing.read(self.machine, self.folders, [dll]))
+        return list(self.machine.read(listing(self.folders, [dll])))
 
     def list_copies(self, copies: Sequence[str]) -> list[str]:
         described = self._with_versions(copies)
@@ -93,7 +92,7 @@ class Diagnosis:
         ]
 
     def _near_misses(self, dll: str) -> list[str]:
-        toolkits = [folder for toolkit in CudaToolkits.read(self.machine).values() for folder in toolkit.dll_folders]
+        toolkits = [folder for toolkit in self.machine.read(TOOLKITS).values() for folder in toolkit.dll_folders]
         cudnns = [self.target.cudnn_dlls(self.machine, cudnn) for cudnn in self.target.plan.cudnns if cudnn.present]
         folders = [*self.folders, *machine_path(self.machine), *toolkits, *cudnns]
         pattern = (
@@ -101,7 +100,7 @@ class Diagnosis:
             if "64_" not in dll
             else f"{dll.partition('64_')[0]}64_*.dll"
         )
-        return list(Listing.read(self.machine, folders, [pattern]))[:8]
+        return list(self.machine.read(listing(folders, [pattern])))[:8]
 
     def _with_versions(self, paths: Sequence[str]) -> list[str]:
         """The file version of an old cuDNN is that of its CUDA, so each is asked for its own."""

@@ -9,15 +9,20 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from wingpu.converge.activation import activation_of
-from wingpu.converge.precedence import gpu_libraries
-from wingpu.converge.target import Target
-from wingpu.facts import CondaEnv, CudaToolkits, Gpus, MachineEnvironment, RInstalls, Windows
-from wingpu.facts.records import Record, Records
+from wingpu.facts.cuda import TOOLKITS
+from wingpu.facts.gpus import GPUS
+from wingpu.facts.ledger import LEDGER, VERIFICATION
+from wingpu.facts.records import Record, parse_record
+from wingpu.facts.tools import R_INSTALLS
+from wingpu.facts.windows import VARIABLES, WINDOWS
+from wingpu.model.differences import Finding
+from wingpu.model.ids import ResourceId
 from wingpu.probes import host_file, runner
 from wingpu.remote.machine import Machine
-
-RECORD = "verification"
+from wingpu.remote.queries import LocalQuery, Reader
+from wingpu.target.activation import activation_of
+from wingpu.target.libraries import gpu_libraries
+from wingpu.target.target import MXNET, Target
 
 
 class Verified(Record):
@@ -33,25 +38,46 @@ class Verified(Record):
         return (datetime.datetime.now(datetime.UTC) - self.time).total_seconds() / 86400
 
 
-def fingerprint(machine: Machine, target: Target) -> str:
+def last_verified(seen: Reader) -> Verified | None:
+    return parse_record(seen.read(LEDGER).verification, Verified)
+
+
+def keep(machine: Machine, verified: Verified) -> None:
+    text = json.dumps(verified.model_dump(mode="json"))
+    machine.change("write_state", path=rf"records\{VERIFICATION}.json", text=text)
+
+
+def as_drift(seen: Reader, text: str) -> Finding:
+    """A host that can no longer take its stack. Where a new driver is the cause, that is what drifted."""
+    cause, _, remedy = text.rpartition("\n  ") if "\n  " in text else text.partition(". ")
+    last = last_verified(seen)
+    if last and last.driver and (driver := seen.read(GPUS).driver) and driver != last.driver and driver in cause:
+        message = f"is {driver}, so {cause}"
+        return Finding(ResourceId("driver"), before=driver, after=last.driver, message=message, remedy=remedy)
+    return Finding(
+        ResourceId("plan"), before=cause, after="a host that can take its stack", message=cause, remedy=remedy
+    )
+
+
+def fingerprint(seen: Reader, target: Target) -> str:
     """Changes with anything that the result depended on."""
-    plan, windows = target.plan, Windows.read(machine)
+    plan, windows, overlay = target.plan, seen.read(WINDOWS), seen.read(LEDGER).claim(MXNET)
     envs = [env for env in plan.envs if env.present]
     parts = [
-        _probes_digest(),
+        seen.read(LocalQuery("probes", _probes_digest)),
         plan.level,
         plan.verify.benchmark and plan.verify.min_speedup,
         [(env.python, [(f.name, f.version, f.index, f.backend) for f in env.frameworks], env.imports) for env in envs],
         [(cudnn.version, cudnn.cuda, cudnn.env) for cudnn in plan.cudnns],
         sorted(target.checked.contents.items()),
         (windows.build, windows.reboot_notes.get("driver")),
-        Gpus.read(machine),
-        CudaToolkits.read(machine),
-        sorted((name, variable.value) for name, variable in MachineEnvironment.read(machine).items()),
-        gpu_libraries(machine, target),
-        [activation_of(machine, target, env) for env in envs],
-        [CondaEnv.read(machine, target.env_prefix(machine, env)).model_dump(exclude={"note"}) for env in envs],
-        plan.r and (RInstalls.read(machine), Records.read(machine).texts.get("mxnet-overlay")),
+        seen.read(GPUS),
+        seen.read(TOOLKITS),
+        sorted((name, variable.value) for name, variable in seen.read(VARIABLES).items()),
+        gpu_libraries(seen, target),
+        [activation_of(seen, target, env) for env in envs],
+        [target.env_state(seen, env).model_copy(update={"note": None}) for env in envs],
+        plan.r and (seen.read(R_INSTALLS), overlay and overlay.files),
     ]
     return digest(parts)
 

@@ -1,12 +1,12 @@
 """Runs the levels of verification in order: driver, libraries, import and gpu."""
 
-from wingpu.converge.target import Target
-from wingpu.probes.check import LEVELS, Outcome
+from wingpu.probes.check import Outcome
 from wingpu.probes.check_driver import DriverCheck
 from wingpu.probes.check_frameworks import FrameworksCheck
 from wingpu.probes.check_libraries import LibrariesCheck
 from wingpu.remote.machine import Machine
-from wingpu.stack.models import Level
+from wingpu.stack.models import LEVELS, Level
+from wingpu.target.target import Target
 
 
 def verify_up_to(machine: Machine, target: Target, level: Level) -> Outcome:

@@ -6,14 +6,12 @@ from dataclasses import dataclass, replace
 from importlib.resources import files
 from typing import Any
 
-from wingpu.converge import textfiles
-from wingpu.converge.activation import Activation, activation_of
-from wingpu.converge.envtools import CLEAN_PYTHON
-from wingpu.converge.target import Target
-from wingpu.facts import Windows
+from wingpu.facts.windows import WINDOWS
 from wingpu.probes import host_file
 from wingpu.remote import jobs, library
 from wingpu.remote.machine import Machine
+from wingpu.target.activation import CLEAN_PYTHON, Activation, activation_of
+from wingpu.target.target import Target
 
 NATIVE_SECONDS = 300
 # A framework may have to compile its kernels for the card on its first run.
@@ -54,7 +52,7 @@ def native_files(request: dict[str, Any]) -> dict[str, str]:
 
 def native(machine: Machine, *, driver: bool = False, libraries: Sequence[str] = ()) -> Run:
     program = jobs.Program(
-        Windows.read(machine).powershell,
+        machine.read(WINDOWS).powershell,
         ["-NoProfile", "-NonInteractive", "-ExecutionPolicy", "Bypass", "-File", r"{work}\native.ps1"],
         files=native_files({"driver": driver, "libraries": libraries}),
         scratch_variables=("TEMP", "TMP", "CUDA_CACHE_PATH"),
@@ -86,7 +84,7 @@ def mxnet(machine: Machine, rscript: str, arguments: Sequence[str], path: Sequen
 
 def leave_for_desktop(machine: Machine, target: Target) -> str:
     """Put the probes where any user can start them, and return the file to start."""
-    folder = rf"{Windows.read(machine).program_data}\wingpu\probe"
+    folder = rf"{machine.read(WINDOWS).program_data}\wingpu\probe"
     envs = []
     for env in (env for env in target.plan.envs if env.frameworks):
         activation = activation_of(machine, target, env)
@@ -98,7 +96,9 @@ def leave_for_desktop(machine: Machine, target: Target) -> str:
     texts = python_files() | native_files({"driver": True, "libraries": [], "envs": envs})
     texts |= {name: host_file(name) for name in ("desktop.ps1", "desktop.cmd")}
     machine.change("folder", action="guard", path=folder)
-    textfiles.write(machine, [textfiles.TextFile(rf"{folder}\{name}", text.encode()) for name, text in texts.items()])
+    for name, text in texts.items():
+        target_file = {"path": rf"{folder}\{name}", "root": None, "checks": False, "backup": None}
+        machine.change("write_file", text.encode(), targets=[target_file])
     return rf"{folder}\desktop.cmd"
 
 

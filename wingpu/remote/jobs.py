@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import json
+import math
 import subprocess
 import time
 import uuid
@@ -13,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from wingpu.model.errors import HostError
 from wingpu.model.text import last_lines
 from wingpu.remote import library
+from wingpu.remote.session import ScriptError
 
 if TYPE_CHECKING:
     from wingpu.remote.machine import Machine
@@ -86,11 +89,13 @@ class JobError(HostError):
 
 def run(machine: Machine, job: Job) -> Result:
     """Run a job to its end. Raises, with the end of the log, unless it succeeds."""
+    machine.lock()
     job_id = uuid.uuid4().hex[:12]
     work = job.work
     scripts = [work.name] if isinstance(work, Script) else []
     notes = [{"code": code, "name": name, "value": value} for code, (name, value) in job.boot_notes.items()]
-    machine.change(
+    start = functools.partial(
+        machine.change,
         "job_start",
         id=job_id,
         mark=job.mark,
@@ -107,6 +112,10 @@ def run(machine: Machine, job: Job) -> Result:
             }
         ),
     )
+    try:
+        start()
+    except ScriptError as error:
+        raise JobError(f"{job.title} could not start: {error}", Result(error=str(error))) from None
     result = wait(machine, job_id, job.title, job.seconds)
     if result.stuck:
         raise JobError(
@@ -128,7 +137,7 @@ def run(machine: Machine, job: Job) -> Result:
 def wait(machine: Machine, job_id: str, title: str, seconds: float = LONGEST_SECONDS) -> Result:
     started = told = time.monotonic()
     while True:
-        state = machine.change("job_poll", id=job_id, seconds=POLL_SECONDS)
+        state = machine.change("job_poll", id=job_id, seconds=math.ceil(min(POLL_SECONDS, machine.seconds_left())))
         outcome: dict[str, Any] = json.loads(state["result"]) if state["result"] else {"error": _VANISHED}
         result = Result(
             exit_code=outcome.get("exit_code"),

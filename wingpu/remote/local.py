@@ -16,7 +16,7 @@ def open_local() -> Session:
     if os.name != "nt":
         raise HostError("@winlocal is the Windows PC that pyinfra runs on, and this is not Windows. Use @winrm.")
     session = Session(LocalChannel())
-    session.open()
+    session.launch()
     return session
 
 

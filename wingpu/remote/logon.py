@@ -9,7 +9,7 @@ from pydantic import SecretStr
 
 from wingpu.model.errors import HostError
 from wingpu.remote.channel import ConnectionLostError, UnreachableError
-from wingpu.remote.credentials import find_password
+from wingpu.remote.credentials import Passwords
 from wingpu.remote.failures import RejectedError
 from wingpu.remote.session import RETRY_PAUSES, Session
 from wingpu.remote.settings import read_settings
@@ -50,24 +50,36 @@ class _Gate:
                 self._changed.notify_all()
 
 
-_gates: dict[tuple[str | None, SecretStr | None], _Gate] = collections.defaultdict(_Gate)
+class Logons:
+    """What the logons of one run share."""
+
+    def __init__(self, *, may_prompt: bool = True) -> None:
+        self._passwords = Passwords(may_prompt=may_prompt)
+        self._gates: dict[tuple[str | None, SecretStr | None], _Gate] = collections.defaultdict(_Gate)
+
+    def launch(self, name: str, data: Mapping[str, object]) -> Session:
+        """Log on, and start PowerShell. It starts while the caller goes on."""
+        settings = read_settings(name, data)
+        password = self._passwords.find(settings)
+        channel = WinRMChannel(settings, password)
+        # A host that is off is found out here, and so holds up no other at the gate.
+        _retrying(channel.knock, (0,))
+        try:
+            # A ticket or a certificate cannot lock an account, so each has a gate of its own.
+            gate = self._gates[settings.username, password] if settings.needs_password else _Gate()
+            gate.attempt(lambda: _retrying(channel.open_shell, RETRY_PAUSES))
+        except HostError:
+            channel.close()
+            raise
+        session = Session(channel, settings.mode)
+        session.launch()
+        return session
 
 
-def open_winrm(name: str, data: Mapping[str, object], meanwhile: Callable[[], object] = lambda: None) -> Session:
-    settings = read_settings(name, data)
-    password = find_password(settings)
-    channel = WinRMChannel(settings, password)
-    # A host that is off is found out here, and so holds up no other at the gate.
-    _retrying(channel.knock, (0,))
-    try:
-        # A ticket or a certificate cannot lock an account, so each has a gate of its own.
-        gate = _gates[settings.username, password] if settings.needs_password else _Gate()
-        gate.attempt(lambda: _retrying(channel.open_shell, RETRY_PAUSES))
-    except HostError:
-        channel.close()
-        raise
-    session = Session(channel, settings.mode, meanwhile)
-    session.open()
+def open_winrm(name: str, data: Mapping[str, object]) -> Session:
+    """A session with one host, whose PowerShell has answered."""
+    session = Logons().launch(name, data)
+    session.greet()
     return session
 
 

@@ -3,32 +3,26 @@
 import contextlib
 import dataclasses
 import getpass
-import json
 import os
 import socket
+import time
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from wingpu.model.errors import HostError
 from wingpu.remote import jobs
-from wingpu.remote.session import Reply, Request, ScriptError, Session
+from wingpu.remote.channel import ConnectionLostError
+from wingpu.remote.queries import LocalQuery, Query
+from wingpu.remote.session import Link, Reply, Request, ScriptError
 
 T = TypeVar("T")
 LOCK_SECONDS = 300
 
 
-@dataclass(frozen=True)
-class Query(Generic[T]):
-    """A script that only reads, and the parser of its answer."""
-
-    request: Request
-    parse: Callable[[Any], T]
-
-    @property
-    def key(self) -> str:
-        return json.dumps([self.request.script, self.request.arguments])
+class OverdueError(ConnectionLostError):
+    """We have stopped waiting. As after a lost connection, work may still be going on there."""
 
 
 @dataclass(frozen=True)
@@ -41,12 +35,15 @@ class Ran:
 class Machine:
     """Remembers what it read until something changes, and locks the host at the first change."""
 
-    def __init__(self, name: str, session: Session, say: Callable[[str], None]) -> None:
+    def __init__(self, name: str, session: Link, say: Callable[[str], None]) -> None:
         self.name = name
         self.session = session
         self.say = say
-        self._answers: dict[str, Reply] = {}
-        self._parsed: dict[str, object] = {}
+        # By the key of its query, each value or the error that reading it gave.
+        self.answers: dict[str, object] = {}
+        # The ledger's new text, until a change has taken it along.
+        self.unsent_ledger: str | None = None
+        self._limit: tuple[float, float] | None = None
         self._locked = False
         self._lock: dict[str, object] = {
             "token": uuid.uuid4().hex,
@@ -57,25 +54,52 @@ class Machine:
             "replace": None,
         }
 
-    def read(self, query: Query[T]) -> T:
+    def read(self, query: Query[T] | LocalQuery[T]) -> T:
         """The answer, or an error: a fact that cannot be read never passes for an absent one."""
-        key = query.key
-        if key not in self._parsed:
+        if query.key not in self.answers:
             self.prefetch([query])
-            reply = self._answers[key]
-            if reply.error is not None:
-                raise ScriptError(f"Could not read the host's {query.request.script}: {reply.error}")
-            self._parsed[key] = query.parse(reply.value)
-        return cast(T, self._parsed[key])
+        if isinstance(answer := self.answers[query.key], HostError):
+            raise answer
+        return cast(T, answer)
 
-    def prefetch(self, queries: Sequence[Query[Any]]) -> None:
-        missing = {query.key: query.request for query in queries if query.key not in self._answers}
-        if missing:
-            self._answers.update(zip(missing, self.session.call_all(list(missing.values())), strict=True))
+    def prefetch(self, queries: Iterable[Query[Any] | LocalQuery[Any]]) -> None:
+        """Read, in one round trip, all of these that are not yet known."""
+        missing = {query.key: query for query in queries if query.key not in self.answers}
+        remote = [query for query in missing.values() if isinstance(query, Query)]
+        replies = self.session.call_all([query.request for query in remote], only_reads=True) if remote else []
+        for query, reply in zip(remote, replies, strict=True):
+            self.answers[query.key] = _parsed(query, reply)
+        self.answers |= {key: query.answer() for key, query in missing.items() if isinstance(query, LocalQuery)}
 
     def forget(self) -> None:
-        self._answers.clear()
-        self._parsed.clear()
+        self.answers.clear()
+
+    def call(self, *requests: Request) -> Reply:
+        """The reply to the last request, or else the first error."""
+        replies = self.session.call_all(requests)
+        for reply in replies:
+            if reply.error is not None:
+                raise ScriptError(reply.error)
+        return replies[-1]
+
+    @contextlib.contextmanager
+    def limited(self, seconds: float | None) -> Iterator[None]:
+        """Past this time, no change is begun and no job is waited for."""
+        self._limit = (seconds, time.monotonic() + seconds) if seconds else None
+        try:
+            yield
+        finally:
+            self._limit = None
+
+    def seconds_left(self) -> float:
+        if self._limit is None:
+            return float("inf")
+        if (left := self._limit[1] - time.monotonic()) <= 0:
+            raise OverdueError(
+                f"It did not finish within its _timeout of {self._limit[0]:g} s.",
+                "A job that it started goes on, and the next run picks it up.",
+            )
+        return left
 
     def run_powershell(
         self,
@@ -91,25 +115,27 @@ class Machine:
         pairs = [{"name": name, "value": str(value)} for name, value in (variables or {}).items()]
         values = {"text": text, "stdin": stdin, "directory": directory, "variables": pairs, "seconds": seconds}
         patience = seconds + 60 if seconds else float("inf")
-        return Ran(**self.session.call(Request("exec", values, seconds=patience, repeatable=False)).value)
+        return Ran(**self.call(Request("exec", values, seconds=patience, repeatable=False)).value)
 
     def change(self, script: str, payload: bytes = b"", /, **arguments: object) -> Any:
         return self.call_locked(Request(script, arguments, payload)).value
 
     def call_locked(self, *requests: Request) -> Reply:
         self.lock()
+        self.seconds_left()
         self.forget()
-        return self.session.call(*(dataclasses.replace(request, lock=self._lock) for request in requests))
+        first, *others = (dataclasses.replace(request, lock=self._lock) for request in requests)
+        reply = self.call(dataclasses.replace(first, ledger=self.unsent_ledger), *others)
+        self.unsent_ledger = None
+        return reply
 
     def lock(self) -> None:
         """Take the host, and wait for any job that an interrupted run left running."""
         if self._locked:
             return
-        state = self.session.call(Request("lock", self._lock)).value
-        holder = state["holder"]
+        holder, running = self._take(None)
         if holder and holder["controller"] == self._lock["controller"] and _has_ended(holder["process"]):
-            state = self.session.call(Request("lock", {**self._lock, "replace": holder["token"]})).value
-            holder = state["holder"]
+            holder, running = self._take(holder["token"])
         if holder:
             raise HostError(
                 f"{holder['user']} on {holder['controller']} is changing this host. Wait for that run to "
@@ -117,18 +143,43 @@ class Machine:
             )
         self._locked = True
         self.forget()
-        for job_id in self.change("job_list"):
-            jobs.wait(self, job_id, "a job that an earlier run started")
+        try:
+            if running.error is not None:
+                raise ScriptError(running.error)
+            for job_id in running.value:
+                jobs.wait(self, job_id, "a job that an earlier run started")
+        except HostError:
+            # Or a later operation would change the host beside that job.
+            self.unlock()
+            raise
+
+    def _take(self, replace: str | None) -> tuple[Any, Reply]:
+        """Who else holds the lock and, if nobody does, the jobs that still run."""
+        lock, running = self.session.call_all(
+            [Request("lock", {**self._lock, "replace": replace}), Request("job_list", lock=self._lock)]
+        )
+        if lock.error is not None:
+            raise ScriptError(lock.error)
+        return lock.value["holder"], running
 
     def unlock(self) -> None:
         if self._locked:
             self._locked = False
             with contextlib.suppress(HostError):
-                self.session.call(Request("unlock", self._lock, repeatable=False))
+                self.call(Request("unlock", self._lock, repeatable=False))
 
     def close(self) -> None:
         self.unlock()
         self.session.close()
+
+
+def _parsed(query: Query[Any], reply: Reply) -> object:
+    if reply.error is not None:
+        return ScriptError(f"Could not read the host's {query.request.script.replace('_', ' ')}: {reply.error}")
+    try:
+        return query.parse(reply.value)
+    except HostError as error:
+        return error
 
 
 def _user_name() -> str:

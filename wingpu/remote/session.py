@@ -6,13 +6,13 @@ a request, and after a tab in a reply.
 
 import itertools
 import json
+import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import pybase64
-from pyinfra import logger
 
 from wingpu.model.errors import HostError
 from wingpu.model.text import last_lines
@@ -49,6 +49,8 @@ class Request:
     lock: Mapping[str, object] | None = None
     seconds: float = 600
     repeatable: bool = True
+    # The ledger's new text. The host stores it before it runs the script, so no change precedes its claim.
+    ledger: str | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -58,66 +60,95 @@ class Reply:
     error: str | None = None
 
 
+class Link(Protocol):
+    """What a machine needs of a session."""
+
+    mode: Mode
+
+    def call_all(self, requests: Sequence[Request], *, only_reads: bool = False) -> list[Reply]: ...
+
+    def quotas(self) -> dict[str, int]: ...
+
+    def close(self) -> None: ...
+
+
 class Session:
     """One PowerShell for all requests or, where that fails, one for each batch."""
 
-    def __init__(self, channel: Channel, mode: Mode = "auto", meanwhile: Callable[[], object] = lambda: None) -> None:
-        """`meanwhile` is work for the control machine to do while PowerShell starts."""
+    def __init__(self, channel: Channel, mode: Mode = "auto") -> None:
         self.mode = mode
-        self._meanwhile = meanwhile
         self._channel = channel
         self._ids = itertools.count(1)
-        self._running = False
+        self._is_launched = self._running = self._is_greeted = False
+        self._refusal: HostError | None = None
         self._sent: set[str] = set()
         self._unread = bytearray()
 
-    def open(self) -> None:
-        hello = [Request("hello", seconds=HANDSHAKE_SECONDS)]
+    def launch(self) -> None:
+        """Start PowerShell, and do not wait for it. The handshake goes with the first requests."""
+        try:
+            self._launch()
+        except ConnectionLostError:
+            self.close()
+        except HostError:
+            self.close()
+            raise
+
+    def greet(self, requests: Sequence[Request] = ()) -> list[Reply]:
+        """Shake hands, and answer `requests`, which only read, in the same round trip."""
+        if self._refusal:
+            raise self._refusal
+        try:
+            replies = self._shake_hands([Request("hello", seconds=HANDSHAKE_SECONDS), *requests])
+        except HostError as error:
+            self.close()
+            self._refusal = error
+            raise
+        self._is_greeted = True
+        if self.mode == "auto":
+            self.mode = "persistent"
+        return replies
+
+    def _shake_hands(self, requests: Sequence[Request]) -> list[Reply]:
         try:
             try:
-                (reply,) = self._repeating(hello, final=LoopError)
+                hello, *replies = self._repeating(requests, final=LoopError)
             except LoopError as error:
                 if self.mode != "auto":
                     raise
-                logger.debug("Falling back to one PowerShell per request: %r", error)
+                logging.getLogger("pyinfra").debug("Falling back to one PowerShell per request: %r", error)
                 self.mode = "oneshot"
-                (reply,) = self._repeating(hello, final=LoopError)
-            if reply.error:
-                raise HostError(reply.error)
-            if not reply.value["is_administrator"]:
-                raise HostError(
-                    "This logon has no administrator rights.",
-                    "Use an administrator; for a local one, set LocalAccountTokenFilterPolicy to 1 on the host.",
-                )
+                hello, *replies = self._repeating(requests, final=LoopError)
         except LoopError as error:
             raise HostError(
                 str(error),
                 "\n  Start Windows PowerShell on the host to see what stops it. "
                 "Look at its antivirus, at AppLocker, and at the quota MaxMemoryPerShellMB.",
             ) from None
-        except HostError:
-            self.close()
-            raise
-        if self.mode == "auto":
-            self.mode = "persistent"
+        if hello.error:
+            raise HostError(hello.error)
+        if not hello.value["is_administrator"]:
+            raise HostError(
+                "This logon has no administrator rights.",
+                "Use an administrator; for a local one, set LocalAccountTokenFilterPolicy to 1 on the host.",
+            )
+        return replies
 
     def close(self) -> None:
-        self._running = False
+        self._is_launched = self._running = False
         self._channel.close()
 
     def quotas(self) -> dict[str, int]:
         return self._channel.quotas()
 
-    def call(self, *requests: Request) -> Reply:
-        """The reply to the last request, or else the first error."""
-        replies = self.call_all(requests)
-        for reply in replies:
-            if reply.error is not None:
-                raise ScriptError(reply.error)
-        return replies[-1]
-
-    def call_all(self, requests: Sequence[Request]) -> list[Reply]:
+    def call_all(self, requests: Sequence[Request], *, only_reads: bool = False) -> list[Reply]:
         """Run several requests in one round trip. Each reply carries its own error."""
+        if not self._is_greeted:
+            if only_reads:
+                return self.greet(requests)
+            self.greet()
+        if not requests:
+            return []
         if all(request.repeatable for request in requests):
             return self._repeating(requests)
         return [self._once(request) for request in requests]
@@ -164,35 +195,41 @@ class Session:
 
     def _exchange(self, requests: Sequence[Request]) -> list[Reply]:
         oneshot = self.mode == "oneshot"
-        lines = [] if self._running else [self._start(oneshot)]
+        lines = [] if self._running else [self._start()]
         ids = [next(self._ids) for _ in requests]
         for id_, request in zip(ids, requests, strict=True):
             # The host works on one large request while the next is on its way.
             if lines and len(lines[-1]) > BULK_BYTES:
                 self._channel.send(b"".join(lines))
                 lines.clear()
-            lines.append(self._encode(id_, request))
+            # The host holds its replies until the last, so that one message brings them all. The handshake's comes at
+            # once, since its short deadline is how a PowerShell that cannot read its input is found out.
+            lines.append(self._encode(id_, request, holds=id_ != ids[-1] and request.script != "hello"))
         self._channel.send(b"".join(lines), end=oneshot)
-        if not self._running:
-            self._meanwhile()
         replies = [self._read_reply(id_, request) for id_, request in zip(ids, requests, strict=True)]
         self._running = not oneshot
         return replies
 
-    def _start(self, oneshot: bool) -> bytes:
-        if oneshot:
+    def _launch(self) -> None:
+        if self.mode == "oneshot":
             arguments = library.powershell_arguments("start_oneshot")
         else:
             arguments = library.powershell_arguments("start_persistent", "-InputFormat", "None")
         self._channel.start(POWERSHELL, arguments)
+        self._is_launched = True
+
+    def _start(self) -> bytes:
+        if not self._is_launched:
+            self._launch()
+        self._is_launched = False
         self._sent.clear()
         self._unread.clear()
         loop = library.standalone("loop") + library.source("loop")
         self._sent.update(library.libraries("loop"))
         return pybase64.b64encode(loop.encode()) + b"\r\n"
 
-    def _encode(self, id_: int, request: Request) -> bytes:
-        scripts = [request.script, "lock"] if request.lock else [request.script]
+    def _encode(self, id_: int, request: Request, holds: bool = False) -> bytes:
+        scripts = [request.script, *(["lock"] if request.lock else []), *(["write_ledger"] if request.ledger else [])]
         needed = dict.fromkeys(name for script in scripts for name in (*library.libraries(script), script))
         header = {
             "id": id_,
@@ -200,6 +237,8 @@ class Session:
             "script": request.script,
             "arguments": request.arguments,
             "lock": request.lock,
+            "ledger": request.ledger,
+            "holds": holds,
             "bytes": len(request.payload),
         }
         self._sent.update(needed)

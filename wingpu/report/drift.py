@@ -3,14 +3,15 @@
 import datetime
 import re
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from wingpu.converge.changes import Change
+from wingpu.model.differences import Difference, remedy_of
 
 Status = Literal["ok", "drifted", "unknown"]
-# The columns of the grid, by the first word of a finding's resource.
+# The columns of the grid, by the kind of a finding's resource.
 _CHECKS = {
     "driver": "driver",
     "MSVC": "compiler",
@@ -42,17 +43,21 @@ def port_in(text: str) -> str | None:
     return found[0].rpartition(":")[2] if found and found[1] else None
 
 
-def check_of(finding: Change) -> str:
-    return _CHECKS.get(finding.resource.split()[0], "other")
+def without_profile(text: str) -> str:
+    return _PROFILE.sub("~", text)
+
+
+def check_of(finding: Difference) -> str:
+    return _CHECKS.get(finding.id.kind, "other")
 
 
 @dataclass(frozen=True)
 class HostReport:
     name: str
-    findings: list[Change]
+    findings: Sequence[Difference]
     # Why the host could not be read, or not to the end.
     error: str | None = None
-    # The site's operations that run every time, and so cannot be compared.
+    # What could not be compared, such as a site's operation that runs every time.
     unchecked: list[str] = field(default_factory=list)
 
     @property
@@ -94,8 +99,8 @@ class Report:
         groups: dict[tuple[str, str | None], dict[str, None]] = {}
         for host in self.hosts:
             for finding in host.findings:
-                text = _JOB.sub("*", _PROFILE.sub("~", str(finding)))
-                groups.setdefault((text, finding.remedy), {})[host.name] = None
+                text = _JOB.sub("*", without_profile(str(finding)))
+                groups.setdefault((text, remedy_of(finding)), {})[host.name] = None
             if host.error:
                 text = f"unknown: {without_address(host.error)}"
                 groups.setdefault((text, "Nothing more is known of it until it can be read."), {})[host.name] = None
@@ -104,6 +109,15 @@ class Report:
             for (text, remedy), names in groups.items()
         ]
         return sorted(causes, key=lambda cause: (-len(cause.hosts), cause.text))
+
+    @cached_property
+    def unchecked(self) -> dict[str, list[str]]:
+        """The hosts on which each thing could not be compared."""
+        groups: dict[str, list[str]] = {}
+        for host in self.hosts:
+            for text in host.unchecked:
+                groups.setdefault(text, []).append(host.name)
+        return groups
 
     def _repair(self, names: list[str]) -> str:
         return shlex.join(

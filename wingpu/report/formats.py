@@ -6,16 +6,15 @@ from importlib.resources import files
 from typing import Any
 from xml.etree import ElementTree
 
-import jinja2
-
-from wingpu.converge.changes import Change
+from wingpu.model.differences import Difference, remedy_of
 from wingpu.model.text import printable, redacted, shortened
 from wingpu.report.drift import CHECKS, Report, check_of, hosts_text
 
 
 def as_json(report: Report) -> str:
-    def finding(change: Change) -> dict[str, Any]:
-        return {**dataclasses.asdict(change), "check": check_of(change)}
+    def finding(found: Difference) -> dict[str, Any]:
+        keys = ("resource", "expected", "actual", "message", "diff")
+        return {**{key: getattr(found, key) for key in keys}, "remedy": remedy_of(found), "check": check_of(found)}
 
     hosts = [
         {
@@ -49,16 +48,22 @@ def as_junit(report: Report) -> str:
                 case, "failure", message=printable(shortened("; ".join(map(str, host.findings)), 500))
             )
             parts = [
-                (str(f), f"  expected: {f.expected}", f"  actual: {f.actual}", f.remedy, f.diff) for f in host.findings
+                (str(f), f"  expected: {f.expected}", f"  actual: {f.actual}", remedy_of(f), f.diff)
+                for f in host.findings
             ]
             failure.text = printable("\n".join(filter(None, [*(line for part in parts for line in part), host.error])))
         elif host.error:
             ElementTree.SubElement(case, "error", message=printable(host.error))
+        if host.unchecked:
+            lines = [f"Not checked: {text}" for text in host.unchecked]
+            ElementTree.SubElement(case, "system-out").text = printable("\n".join(lines))
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
 
 def as_html(report: Report) -> str:
+    import jinja2
+
     environment = jinja2.Environment(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -69,4 +74,6 @@ def as_html(report: Report) -> str:
     template = environment.from_string(files("wingpu.report").joinpath("drift.html.j2").read_text("utf-8"))
     order = {"drifted": 0, "unknown": 1, "ok": 2}
     hosts = sorted(report.hosts, key=lambda host: order[host.status])
-    return template.render(report=report, hosts=hosts, checks=CHECKS, check_of=check_of, hosts_text=hosts_text)
+    return template.render(
+        report=report, hosts=hosts, checks=CHECKS, check_of=check_of, remedy_of=remedy_of, hosts_text=hosts_text
+    )

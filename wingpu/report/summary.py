@@ -1,51 +1,34 @@
-"""The lines that end a deploy: for each host, what changed, what failed and why, and what was verified."""
+"""The lines that end a deploy: for each host, what changed, what failed and why, and what was verified. Pure."""
 
-from pyinfra.api import Host, State
+from collections.abc import Sequence
 
-from wingpu.converge.changes import repairable
-from wingpu.converge.journal import Journal, journal_of
+from wingpu.model.differences import Action
 from wingpu.model.text import names_text, printable
+from wingpu.report.outcome import HostOutcome
 
 
-def summary(state: State) -> str:
-    journal = journal_of(state)
-    if not (journal.hosts or state.activated_hosts):
-        return ""
-    hosts = sorted(filter(state.is_host_in_limit, state.inventory), key=lambda host: host.name)
-    return printable(
-        "\n".join(["", "--> Summary:", *(line for host in hosts for line in _lines(state, journal, host)), ""])
-    )
+def summary(hosts: Sequence[HostOutcome], has_executed: bool) -> str:
+    unhandled: dict[str, list[str]] = {}
+    for host in hosts:
+        for text in host.unhandled:
+            unhandled.setdefault(text, []).append(host.name)
+    warnings = [f"    Warning for {names_text(names)}: {text}" for text, names in unhandled.items()]
+    lines = [line for host in hosts for line in _lines(host, has_executed)]
+    return printable("\n".join(["", "--> Summary:", *lines, *warnings]))
 
 
-def _lines(state: State, journal: Journal, host: Host) -> list[str]:
-    entry = journal.hosts[host.name]
-    changed = [change.resource for change in (entry.applied if state.is_executing else repairable(entry.found))]
-    changed = [name for name in changed if state.is_executing or name != "verification"]
-    is_finished = True
-    for op_hash, operation in state.ops[host].items():
-        meta = operation.operation_meta
-        is_finished &= meta.is_complete()
-        is_detected = state.check_for_changes and not state.is_executing
-        if op_hash not in journal.own_operations and (
-            meta.did_change() if meta.is_complete() else is_detected and meta.will_change
-        ):
-            changed += state.op_meta[op_hash].names
-    has_failed = host in state.failed_hosts or not (host in state.activated_hosts or not entry.errors)
-    parts = ["FAILED"] if has_failed else [] if is_finished or not state.is_executing else ["INTERRUPTED"]
+def _lines(host: HostOutcome, has_executed: bool) -> list[str]:
+    journal = host.journal
+    steps = journal.applied if has_executed else [step for step in journal.steps if step.action is not Action.VERIFY]
+    changed = list(dict.fromkeys([*(step.resource for step in steps), *host.site_changes]))
+    parts = ["FAILED"] if host.has_failed else [] if host.is_finished or not has_executed else ["INTERRUPTED"]
     if changed:
-        parts.append(
-            f"{'changed' if state.is_executing else 'would change'} {names_text(list(dict.fromkeys(changed)), 6)}"
-        )
-    elif not has_failed:
+        parts.append(f"{'changed' if has_executed else 'would change'} {names_text(changed, 6)}")
+    elif not host.has_failed:
         parts.append("no changes")
-    if state.is_executing:
-        parts.append(entry.verification or "not verified")
-    if entry.reboot_due:
+    if has_executed:
+        parts.append(journal.verification or "not verified")
+    if journal.reboot_due:
         parts.append("a reboot is due")
-    causes = [
-        f"      {line}"
-        for error in dict.fromkeys(entry.errors)
-        for line in error.split("\n")
-        if not line.startswith("  |")
-    ]
-    return [f"    {host.name}: {'; '.join(parts)}", *causes]
+    causes = [line for failure in journal.failures() for line in failure.split("\n") if not line.startswith("  |")]
+    return [f"    {host.name}: {'; '.join(parts)}", *(f"      {line}" for line in causes)]

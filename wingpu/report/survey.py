@@ -7,11 +7,7 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
-from wingpu.converge.activation import machine_path
-from wingpu.facts import CondaInstalls, CudaToolkits, Gpus, MachineEnvironment, Windows
-from wingpu.facts.files import Listing
 from wingpu.model.text import printable, redacted
-from wingpu.remote.machine import Machine
 
 COLUMNS = ("host", "windows", "gpus", "driver", "toolkits", "cudnn", "conda envs", "free GB", "reboot", "error")
 
@@ -53,33 +49,6 @@ class HostSurvey(BaseModel):
             ["due" if self.reboot_pending else "no"],
             [],
         ]
-
-
-def survey_host(machine: Machine) -> HostSurvey:
-    machine.prefetch([fact.query() for fact in (Windows, MachineEnvironment, Gpus, CudaToolkits, CondaInstalls)])
-    windows, gpus, toolkits = Windows.read(machine), Gpus.read(machine), CudaToolkits.read(machine)
-    envs = [rf"{install.root}\envs\{name}" for install in CondaInstalls.read(machine) for name in install.envs]
-    stated = {folder: toolkit.cudnn for toolkit in toolkits.values() for folder in toolkit.dll_folders}
-    in_envs = [
-        rf"{env}\{folder}"
-        for env in envs
-        for folder in (r"Library\bin", r"Library\cudnn\bin", r"Lib\site-packages\torch\lib")
-    ]
-    copies = Listing.read(machine, [windows.system32, *machine_path(machine), *stated, *in_envs], ["cudnn64_*.dll"])
-    versions = {folder.lower(): version for folder, version in stated.items()}
-    return HostSurvey(
-        name=machine.name,
-        windows=windows.version,
-        build=windows.build,
-        gpus=[card.name for card in gpus.cards],
-        driver=gpus.driver,
-        driver_status=gpus.status,
-        toolkits=list(toolkits),
-        cudnn=[CudnnCopy(path=path, version=versions.get(path.rpartition("\\")[0].lower())) for path in copies],
-        envs=envs,
-        free_bytes=windows.free_bytes,
-        reboot_pending=windows.is_reboot_due,
-    )
 
 
 def as_json(hosts: Sequence[HostSurvey]) -> str:

@@ -49,6 +49,8 @@ def _merge(given: list[_Given], path: tuple[str, ...]) -> Any:
     top = given[-1]
     # What a higher layer gives in another shape, or from another origin, replaces the lower outright.
     given = [item for item in given if item.layer.rank == top.layer.rank or not _replaces(top.value, item.value)]
+    if len(given) == 1:
+        return top.value
     if all(_is_table(item.value) for item in given) and len(path) < 32:
         return _merge_tables(given, path)
     if all(isinstance(item.value, list) for item in given):
@@ -82,8 +84,6 @@ def _merge_tables(given: list[_Given], path: tuple[str, ...]) -> dict[Any, Any]:
 
 
 def _join(given: list[_Given], path: tuple[str, ...]) -> list[Any]:
-    if len(given) == 1:
-        return list(given[0].value)
     if path == ("r", "mxnet", "archives"):
         # They are the layers of one build, so a higher layer's replace the lower's.
         given = [item for item in given if item.layer.rank == given[-1].layer.rank]

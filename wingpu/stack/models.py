@@ -3,7 +3,7 @@
 import difflib
 import os
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
@@ -12,6 +12,7 @@ from wingpu.stack import values
 from wingpu.stack.values import Line, OneOrMore, Sha256, Source, Tidy, Url, Version, Word
 
 Level = Literal["driver", "libraries", "import", "gpu"]
+LEVELS: tuple[Level, ...] = get_args(Level)
 MAX_FILE_BYTES = 4 * 2**20
 FRAMEWORK_ALIASES = {
     "pytorch": "torch",

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from pyinfra.api import Host
 from testinfra.backend.base import BaseBackend, CommandResult
 
-from wingpu.adapter.connector import machine_of
+from wingpu.adapter.connector import Host, machine_of
 from wingpu.remote.machine import Machine
 
 

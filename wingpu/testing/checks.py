@@ -8,14 +8,12 @@ from packaging.requirements import Requirement
 from wingpu.artifacts.requirements import satisfies
 from wingpu.catalog.envs import requirement_of
 from wingpu.catalog.plan import Plan
-from wingpu.converge.cudnn import main_dll
-from wingpu.converge.target import Target
-from wingpu.facts import MachineEnvironment, Windows
-from wingpu.facts.windows import expand
+from wingpu.facts.windows import VARIABLES, WINDOWS, expand
 from wingpu.model import versions
 from wingpu.model.lists import plain_key
-from wingpu.probes.check import LEVELS
 from wingpu.probes.levels import verify_up_to
+from wingpu.stack.models import LEVELS
+from wingpu.target.target import Target, main_dll
 
 __all__ = [
     "test_cudnn",
@@ -71,7 +69,7 @@ def test_variables(host: Any, plan: Plan) -> None:
     machine = host.backend.machine
 
     def key(entry: str) -> str:
-        return plain_key(expand(entry, MachineEnvironment.read(machine), Windows.read(machine)))
+        return plain_key(expand(entry, machine.read(VARIABLES), machine.read(WINDOWS)))
 
     for name, wanted in _planned(plan.variables, "variable").items():
         variable = host.variable(name)
@@ -84,7 +82,7 @@ def test_variables(host: Any, plan: Plan) -> None:
 
 def test_files(host: Any, target: Target) -> None:
     for destination, content in _planned(target.checked.contents, "file").items():
-        profiles = Windows.read(host.backend.machine).profiles
+        profiles = host.backend.machine.read(WINDOWS).profiles
         for path in (
             [profile + destination[1:] for profile in profiles] if destination.startswith("~") else [destination]
         ):

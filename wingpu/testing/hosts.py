@@ -5,11 +5,11 @@ from typing import Any
 from unittest import mock
 
 import testinfra.host
-from pyinfra.api import Host
 
-from wingpu.adapter.connector import machine_of
-from wingpu.converge.stacks import stacks_of
-from wingpu.converge.target import Target, find_target
+from wingpu.adapter.connector import Host, machine_of
+from wingpu.adapter.state import run_of
+from wingpu.target.planning import find_target
+from wingpu.target.target import Target
 from wingpu.testing.backend import WingpuBackend
 from wingpu.testing.modules import MODULES
 
@@ -19,14 +19,13 @@ def load_hosts(inventory: str, limits: Sequence[str]) -> list[Host]:
     with mock.patch("gevent.monkey.patch_all"):
         from wingpu.adapter import inventories
 
-    state = inventories.load(inventory, limits)
-    hosts = inventories.hosts_of(state)
-    stacks_of(state.inventory, state.cwd).check_all(hosts)
-    return hosts
+    run = inventories.load(inventory, limits)
+    run.check_stacks()
+    return run.hosts()
 
 
 def connect(inventory_host: Host) -> testinfra.host.Host:
-    machine_of(inventory_host)
+    machine_of(inventory_host).session.call_all([])
     host = testinfra.host.Host(WingpuBackend(inventory_host))
     host.backend.set_host(host)
     for name, module in MODULES.items():
@@ -36,5 +35,4 @@ def connect(inventory_host: Host) -> testinfra.host.Host:
 
 def target_of(host: Any) -> Target:
     inventory_host = host.backend.inventory_host
-    state = inventory_host.state
-    return find_target(host.backend.machine, stacks_of(state.inventory, state.cwd).of(inventory_host))
+    return find_target(host.backend.machine, run_of(inventory_host.state).inventory.of(inventory_host))

@@ -6,15 +6,18 @@ from typing import Any
 from packaging.utils import canonicalize_name
 from testinfra.modules.base import Module
 
-from wingpu import facts
 from wingpu.catalog.load import load_catalog
-from wingpu.converge.target import find_conda
-from wingpu.facts.conda import EnvState
+from wingpu.facts.conda import EnvState, conda_installs, env_at
+from wingpu.facts.cuda import TOOLKITS
 from wingpu.facts.cuda import Toolkit as ToolkitState
+from wingpu.facts.files import file_states
+from wingpu.facts.gpus import GPUS
 from wingpu.facts.gpus import Gpu as Card
+from wingpu.facts.windows import VARIABLES
 from wingpu.remote import transfer
 from wingpu.remote.machine import Machine
 from wingpu.stack.models import Conda
+from wingpu.target.target import find_conda
 
 
 class _WindowsModule(Module):
@@ -34,15 +37,15 @@ class Gpu(_WindowsModule):
 
     @property
     def works(self) -> bool:
-        return facts.Gpus.read(self.machine).status == "working"
+        return self.machine.read(GPUS).status == "working"
 
     @property
     def cards(self) -> list[Card]:
-        return facts.Gpus.read(self.machine).cards
+        return self.machine.read(GPUS).cards
 
     @property
     def driver(self) -> str | None:
-        return facts.Gpus.read(self.machine).driver
+        return self.machine.read(GPUS).driver
 
 
 class Toolkit(_WindowsModule):
@@ -53,7 +56,7 @@ class Toolkit(_WindowsModule):
 
     @property
     def _state(self) -> ToolkitState | None:
-        return facts.CudaToolkits.read(self.machine).get(self.version)
+        return self.machine.read(TOOLKITS).get(self.version)
 
     @property
     def exists(self) -> bool:
@@ -90,14 +93,14 @@ class CondaEnv(_WindowsModule):
         machine = self.machine
         roots = [
             install.root
-            for install in facts.CondaInstalls.read(machine)
+            for install in machine.read(conda_installs())
             if self.name.lower() in map(str.lower, install.envs)
         ]
         return rf"{roots[0] if roots else find_conda(machine, Conda(), load_catalog())[0]}\envs\{self.name}"
 
     @property
     def _state(self) -> EnvState:
-        return facts.CondaEnv.read(self.machine, self.prefix)
+        return self.machine.read(env_at(self.prefix))
 
     @property
     def exists(self) -> bool:
@@ -119,7 +122,7 @@ class Variable(_WindowsModule):
 
     @property
     def value(self) -> str | None:
-        found = facts.MachineEnvironment.read(self.machine).get(self.name.upper())
+        found = self.machine.read(VARIABLES).get(self.name.upper())
         return found.value if found else None
 
     @property
@@ -135,11 +138,11 @@ class File(_WindowsModule):
 
     @property
     def is_file(self) -> bool:
-        return facts.Files.read(self.machine, [{"path": self.path, "hash": False}])[0].exists
+        return self.machine.read(file_states([{"path": self.path, "hash": False}]))[0].exists
 
     @property
     def is_directory(self) -> bool:
-        return facts.Files.read(self.machine, [{"path": self.path, "hash": False}])[0].is_folder
+        return self.machine.read(file_states([{"path": self.path, "hash": False}]))[0].is_folder
 
     @property
     def exists(self) -> bool:
@@ -147,12 +150,12 @@ class File(_WindowsModule):
 
     @property
     def sha256sum(self) -> str | None:
-        return facts.Files.read(self.machine, [self.path])[0].sha256
+        return self.machine.read(file_states([self.path]))[0].sha256
 
     @property
     def content(self) -> bytes:
         buffer = io.BytesIO()
-        transfer.download(self.machine.session.call, self.path, buffer)
+        transfer.download(self.machine.call, self.path, buffer)
         return buffer.getvalue()
 
     @property

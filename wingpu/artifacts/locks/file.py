@@ -75,8 +75,8 @@ class Lock(_Model):
             if values != other.get(key)
         ]
         raise MismatchError(
-            f'{FILE_NAME} no longer fits env "{env.name}": {"; ".join(differences) or "it is not in the lock"}. '
-            "Run `wingpu lock` with this inventory while this host is on."
+            f'{FILE_NAME} no longer fits env "{env.name}": {"; ".join(differences) or "it is not in the lock"}.',
+            "Run `wingpu lock` with this inventory while this host is on.",
         )
 
 

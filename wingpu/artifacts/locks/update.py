@@ -17,8 +17,7 @@ from wingpu.artifacts.locks.pipsolve import solve_pip
 from wingpu.artifacts.requirements import pip_requirements, satisfies
 from wingpu.catalog.envs import requirement_of
 from wingpu.catalog.plan import EnvPlan
-from wingpu.converge.packages import EnvNote
-from wingpu.facts.conda import EnvState
+from wingpu.facts.conda import EnvNote, EnvState
 from wingpu.facts.records import parse_record
 from wingpu.model.errors import WingpuError
 

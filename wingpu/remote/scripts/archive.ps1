@@ -1,9 +1,11 @@
-# Lists an archive's files, with the text of the small ones whose names match `read`.
+# Lists an archive's files, with the text of the small ones whose names match `read`. With `hash`, it gives the hashes
+# of those files instead.
 # Uses: archive
 param($Request)
 
 $archive = Open-Archive $Request.path
 try {
+    if ($Request.hash) { return , @(foreach ($name in $Request.hash) { Get-StreamHash (Open-Member $archive $name) }) }
     if ($archive -is [string]) {
         $members = @(foreach ($path in [IO.Directory]::GetFiles($archive, '*', 'AllDirectories')) {
             @{ name = $path.Substring($archive.Length + 1); size = [IO.FileInfo]::new($path).Length }

@@ -1,5 +1,6 @@
+# The env in the folder `prefix` or, by `name`, the one in each conda.
 # What an env holds is in the names of its files, so conda need not start.
-# Uses: files
+# Uses: conda, files
 param($Request)
 
 function Get-Names([string]$Folder) {
@@ -7,15 +8,20 @@ function Get-Names([string]$Folder) {
     ([IO.Directory]::GetFileSystemEntries($Folder) -join '|').Replace($Folder + '\', '')
 }
 
-$prefix = $Request.prefix
-$packages = $prefix + '\Lib\site-packages'
-$note = $prefix + '\conda-meta\wingpu'
-# PyTorch's wheel on PyPI has the version of a GPU build and is none. This file tells them apart.
-$torch = $packages + '\torch\version.py'
-@{
-    top = Get-Names $prefix
-    conda_meta = Get-Names ($prefix + '\conda-meta')
-    site_packages = Get-Names $packages
-    note = $(if ([IO.File]::Exists($note)) { Read-Text $note } else { $null })
-    torch_version = $(if ([IO.File]::Exists($torch)) { Read-Text $torch } else { $null })
+$prefixes = $(if ($Request.prefix) { $Request.prefix } else { Get-EnvFolders $Request.root $Request.name })
+$envs = foreach ($prefix in @($prefixes)) {
+    if (-not $prefix) { continue }
+    $packages = $prefix + '\Lib\site-packages'
+    $note = $prefix + '\conda-meta\wingpu'
+    # PyTorch's wheel on PyPI has the version of a GPU build and is none. This file tells them apart.
+    $torch = $packages + '\torch\version.py'
+    @{
+        prefix = $prefix
+        top = Get-Names $prefix
+        conda_meta = Get-Names ($prefix + '\conda-meta')
+        site_packages = Get-Names $packages
+        note = $(if ([IO.File]::Exists($note)) { Read-Text $note } else { $null })
+        torch_version = $(if ([IO.File]::Exists($torch)) { Read-Text $torch } else { $null })
+    }
 }
+, @($envs)

@@ -4,6 +4,9 @@ $Output = [Console]::OpenStandardOutput()
 $Scripts = @{}
 # What scripts remember from one request to the next.
 $Once = @{}
+# What they remember only until their replies have been sent.
+$Batch = @{}
+$Held = [IO.MemoryStream]::new()
 # Both are reused: each new array of over 85 KB brings a full garbage collection nearer.
 $Payload = [byte[]]::new(0)
 $Characters = [char[]]::new(100000)
@@ -35,6 +38,7 @@ while ($null -ne ($line = $Lines.ReadLine())) {
         if ($message.lock -and (& $Scripts['lock'] $message.lock).holder) {
             throw 'Another run took this host after our lock had lapsed. Run again when it has ended.'
         }
+        if ($message.ledger) { & $Scripts['write_ledger'] $message.ledger }
         $answer.value = & $Scripts[$message.script] $message.arguments
     } catch {
         $answer.error = $_.Exception.GetBaseException().Message
@@ -43,6 +47,10 @@ while ($null -ne ($line = $Lines.ReadLine())) {
     if ($null -ne $Reply.Payload) { $encoded = [Convert]::ToBase64String($Reply.Payload) }
     $AnsweredId = $message.id
     $AnsweredBytes = [Text.Encoding]::ASCII.GetBytes("`n@wingpu " + (Format-Json $answer) + "`t" + $encoded + "`n")
-    $Output.Write($AnsweredBytes, 0, $AnsweredBytes.Length)
+    $Held.Write($AnsweredBytes, 0, $AnsweredBytes.Length)
+    if ($message.holds) { continue }
+    $Held.WriteTo($Output)
     $Output.Flush()
+    $Held.SetLength(0)
+    $Batch.Clear()
 }

@@ -1,4 +1,4 @@
-# A job: puts files from archives in place and takes obsolete ones away, all or nothing.
+# A job: puts files from archives in place and takes obsolete ones away, all or nothing. Returns their stamps.
 # Uses: archive, state
 param($Request)
 
@@ -25,61 +25,48 @@ function Assert-Unused([string]$Path) {
     catch { throw ($Path + ' is in use by a running program, so nothing was changed. Run again when it has ended.') }
 }
 
+function Get-HashIfThere([string]$Path) {
+    if ([IO.File]::Exists($Path)) { Get-PathHash $Path } else { $null }
+}
+
 $archives = @{}
 $buffer = [byte[]]::new(1MB)
-$placed = @()
-$leaving = @()
 $moves = [Collections.Generic.Stack[object]]::new()
 try {
-    foreach ($file in $Request.files) {
+    $arriving = @(foreach ($file in $Request.files) {
+        $hash = Get-HashIfThere $file.path
+        if ($hash -eq $file.sha256) { continue }
+        if ($hash -ne $file.before) { throw ('Another program changed ' + $file.path + ' just now. Run again.') }
         Expand-Member $file ($file.path + '.wingpu-new')
-        $entry = @{ path = $file.path; sha256 = Get-PathHash ($file.path + '.wingpu-new'); written = $true; backup = $null }
-        if ([IO.File]::Exists($file.path)) {
-            $old = Get-PathHash $file.path
-            $entry.written = $old -ne $entry.sha256
-            if ($entry.written -and $old -ne $file.ours) {
-                $entry.backup = Get-StatePath ('backups\' + [IO.Path]::GetFileName($file.path) + '.' + $old.Substring(0, 12))
-            }
-            if ($entry.written) { $leaving += $file.path }
-        }
-        $placed += $entry
-    }
-    foreach ($file in $Request.obsolete) {
-        if ([IO.File]::Exists($file.path) -and (Get-PathHash $file.path) -eq $file.sha256) { $leaving += $file.path }
-    }
-    foreach ($path in $leaving) { Assert-Unused $path }
-    foreach ($entry in $placed) {
-        if ($entry.backup) { New-ParentFolder $entry.backup; [IO.File]::Copy($entry.path, $entry.backup, $true) }
-    }
+        if ((Get-PathHash ($file.path + '.wingpu-new')) -ne $file.sha256) { throw ($file.member + ' changed while it was being read.') }
+        $file
+    })
+    $replaced = @($arriving | Where-Object { $_.before })
+    $obsolete = @($Request.obsolete | Where-Object { (Get-HashIfThere $_.path) -eq $_.sha256 })
+    foreach ($file in $replaced + $obsolete) { Assert-Unused $file.path }
+    foreach ($file in $replaced) { if ($file.backup) { Save-Backup $file.path $file.backup } }
+    $returning = @($obsolete | Where-Object { [IO.File]::Exists($_.backup) })
+    foreach ($file in $returning) { [IO.File]::Copy($file.backup, $file.path + '.wingpu-new', $true) }
 
-    foreach ($path in $leaving) {
-        Remove-File ($path + '.wingpu-old')
-        Move-File $path ($path + '.wingpu-old')
-        $moves.Push(@(($path + '.wingpu-old'), $path))
+    foreach ($file in $replaced + $obsolete) {
+        Remove-File ($file.path + '.wingpu-old')
+        Move-File $file.path ($file.path + '.wingpu-old')
+        $moves.Push(@(($file.path + '.wingpu-old'), $file.path))
     }
-    foreach ($entry in $placed) {
-        if (-not $entry.written) { continue }
-        Move-File ($entry.path + '.wingpu-new') $entry.path
-        $moves.Push(@($entry.path, ($entry.path + '.wingpu-new')))
+    foreach ($file in $arriving + $returning) {
+        Move-File ($file.path + '.wingpu-new') $file.path
+        $moves.Push(@($file.path, ($file.path + '.wingpu-new')))
     }
     $moves.Clear()
-    foreach ($path in $leaving) { Remove-File ($path + '.wingpu-old') }
-    foreach ($file in $Request.obsolete) {
-        if ($leaving -contains $file.path -and [IO.File]::Exists($file.backup)) { [IO.File]::Copy($file.backup, $file.path) }
+    # These may also be what a job left that was cut off.
+    foreach ($file in @($Request.files) + $obsolete) {
+        if ([IO.File]::Exists($file.path + '.wingpu-old')) { Remove-File ($file.path + '.wingpu-old') }
     }
 } finally {
     foreach ($move in $moves) { Move-File $move[0] $move[1] }
-    foreach ($file in $Request.files) {
+    foreach ($file in @($Request.files) + @($Request.obsolete)) {
         if ([IO.File]::Exists($file.path + '.wingpu-new')) { Remove-File ($file.path + '.wingpu-new') }
     }
     foreach ($archive in $archives.psbase.Values) { Close-Archive $archive }
 }
-
-# The record is written here, so that it is not lost with the connection.
-$entries = foreach ($index in 0..($placed.Count - 1)) {
-    $entry, $file = $placed[$index], $Request.files[$index]
-    $backup = $(if ($file.backup) { $file.backup } elseif ($file.ours) { $null } else { $entry.backup })
-    @{ path = $entry.path; sha256 = $entry.sha256; stamp = Get-Stamp $entry.path; owned = $entry.written -or [bool]$file.ours; backup = $backup }
-}
-$record = @{ format = 1; version = $Request.version; origin = $Request.origin; files = @($entries) }
-Write-Atomically (Get-StatePath ('records\' + $Request.record + '.json')) $Utf8.GetBytes((Format-Json $record))
+, @(foreach ($file in $Request.files) { Get-Stamp $file.path })

@@ -9,7 +9,7 @@ try {
         $text = [string]$current
         $known = [string]::Equals($text, [string]$variable.before) -or [string]::Equals($text, [string]$variable.value)
         if (-not $known) { throw ('Another program changed ' + $variable.name + ' just now. Run again.') }
-        if ($null -ne $current) { [void](Save-Backup ('variable ' + $variable.name) $Utf8.GetBytes($text)) }
+        if ($variable.backup -and -not [IO.File]::Exists($variable.backup)) { Write-Atomically $variable.backup $Utf8.GetBytes([string]$variable.before) }
         if ($null -eq $variable.value) { $key.DeleteValue($variable.name, $false); continue }
         $kind = [Microsoft.Win32.RegistryValueKind]$(if ($variable.expand) { 'ExpandString' } else { 'String' })
         $key.SetValue($variable.name, [string]$variable.value, $kind)

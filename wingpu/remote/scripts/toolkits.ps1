@@ -1,16 +1,8 @@
-# Uses: files, registry
+# Uses: files, toolkits
 param($Request)
 
-$registry = 'SOFTWARE\NVIDIA Corporation\GPU Computing Toolkit\CUDA'
-$places = @(foreach ($name in Get-RegistryKeys $registry) {
-    @{ name = $name; root = ([string](Get-RegistryValue ($registry + '\' + $name) 'InstallDir')).TrimEnd([char]'\') }
-})
-foreach ($root in Get-Folders ([Environment]::GetFolderPath('ProgramFiles') + '\NVIDIA GPU Computing Toolkit\CUDA') 'v*') {
-    $places += @{ name = [IO.Path]::GetFileName($root); root = $root }
-}
-
-$toolkits = foreach ($place in $places) {
-    if (-not [IO.Directory]::Exists($place.root)) { continue }
+$toolkits = foreach ($found in Get-ToolkitPlaces) {
+    $place = @{ name = $found.name; root = $found.root }
     $paths = foreach ($pattern in 'bin|*.dll', 'bin|nvcc.exe', 'bin\x64|*.dll', 'include|cuda.h') {
         Get-Files ($place.root + '\' + $pattern.Split([char]'|')[0]) $pattern.Split([char]'|')[1]
     }

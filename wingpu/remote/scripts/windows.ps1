@@ -1,12 +1,7 @@
-# Uses: registry
+# Uses: profiles, registry
 param($Request)
 
 $version = 'SOFTWARE\Microsoft\Windows NT\CurrentVersion'
-$profiles = foreach ($sid in Get-RegistryKeys ($version + '\ProfileList')) {
-    $path = [string](Get-RegistryValue ($version + '\ProfileList\' + $sid) 'ProfileImagePath')
-    if ([IO.Directory]::Exists($path)) { @{ sid = $sid; path = $path } }
-}
-$default = [string](Get-RegistryValue ($version + '\ProfileList') 'Default')
 $servicing = 'SOFTWARE\Microsoft\Windows\CurrentVersion'
 $drives = foreach ($drive in [IO.DriveInfo]::GetDrives()) {
     if ($drive.DriveType -eq 'Fixed' -and $drive.IsReady) { @{ name = $drive.Name; free_bytes = $drive.AvailableFreeSpace } }
@@ -18,8 +13,7 @@ $drives = foreach ($drive in [IO.DriveInfo]::GetDrives()) {
     program_data = [Environment]::GetFolderPath('CommonApplicationData')
     program_files = [Environment]::GetFolderPath('ProgramFiles')
     program_files_x86 = [Environment]::GetFolderPath('ProgramFilesX86')
-    profiles = @($profiles)
-    default_profile = $(if ([IO.Directory]::Exists($default)) { $default } else { $null })
+    profiles = @(Get-Profiles)
     drives = @($drives)
     windows_wants_reboot = (Test-RegistryKey ($servicing + '\Component Based Servicing\RebootPending')) -or
         (Test-RegistryKey ($servicing + '\WindowsUpdate\Auto Update\RebootRequired'))

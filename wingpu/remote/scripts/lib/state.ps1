@@ -53,16 +53,17 @@ function New-GuardedFolder([string]$Path, [string]$Sddl) {
     Assert-Trusted $Path
 }
 
-# Keeps a copy of what is about to be overwritten. Equal contents share one copy.
-function Save-Backup([string]$Name, [byte[]]$Bytes) {
-    $hash = (Get-StreamHash ([IO.MemoryStream]::new($Bytes))).Substring(0, 12)
-    $plain = $Name -replace '[\\/:*?"<>|\x00-\x1f]+', '_'
-    $path = Get-StatePath ('backups\' + $plain.Substring([Math]::Max(0, $plain.Length - 150)) + '.' + $hash)
-    if (-not [IO.File]::Exists($path)) { Write-Atomically $path $Bytes }
-    $path
-}
-
-function Save-FileBackup([string]$Path) {
-    if ([IO.FileInfo]::new($Path).Length -gt 256MB) { throw ($Path + ' is over 256 MB, too large to back up.') }
-    Save-Backup $Path ([IO.File]::ReadAllBytes($Path))
+# Keeps a copy of a file that is about to be replaced. Its name holds its hash, so equal contents share one copy.
+function Save-Backup([string]$Path, [string]$Backup) {
+    if ([IO.File]::Exists($Backup)) { return }
+    New-ParentFolder $Backup
+    # File.Copy would bring the file's own access rights and attributes along.
+    $source = Open-ForReading $Path
+    try {
+        $copy = [IO.FileStream]::new($Backup + '.wingpu-new', 'Create', 'Write', 'None')
+        try { $source.CopyTo($copy); $copy.Flush($true) } finally { $copy.Dispose() }
+    } finally {
+        $source.Dispose()
+    }
+    Move-File ($Backup + '.wingpu-new') $Backup
 }

@@ -1,0 +1,77 @@
+"""conda for all users, and its envs."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from wingpu.adapter.operation import operation
+from wingpu.engine.kinds import Call, Kind, Resource, given
+from wingpu.facts.snapshot import Snapshot
+from wingpu.remote.queries import Query
+from wingpu.target.planning import conda_queries
+from wingpu.target.stacks import Checked
+from wingpu.target.target import Target
+
+from ..cudnn import Cudnn
+from ..msvc import Compilers
+from .activation import EnvActivation, activation_query
+from .install import Conda
+from .pip import EnvPip
+from .prefix import EnvPrefix, NoEnv
+
+
+@operation("conda")
+def installed(conda: Any = None) -> Call:
+    """Install Miniforge, Miniconda or Anaconda for all users. One that is there and fits is used as it is.
+
+    + conda: the stack's `conda`: a distribution's name, or a table with `version`, `root` or `source`
+
+    **Example:** `conda.installed("miniforge")`
+    """
+    return Call(Condas(), given(conda=conda))
+
+
+@operation("conda envs")
+def envs(envs: Mapping[str, Any] | None = None, conda: Any = None) -> Call:
+    """Create envs, bring them to their packages, and make activation select their toolkit and cuDNN.
+
+    + envs: the stack's `envs`
+    + conda: the stack's `conda`, where the envs are not in the host's usual one
+
+    **Example:** `conda.envs({"torch": {"frameworks": {"torch": "2.11"}}})`
+    """
+    return Call(Envs(), given(envs=envs, conda=conda))
+
+
+class Condas(Kind):
+    key, line = "conda", "conda.installed()"
+
+    @staticmethod
+    def queries(checked: Checked) -> Iterable[Query[Any]]:
+        return conda_queries(checked)
+
+    def declare(self, target: Target, seen: Snapshot) -> list[Resource]:
+        is_needed = target.stack.conda or any(env.present for env in target.plan.envs)
+        if not (target.plan.conda and is_needed):
+            return []
+        return [Conda(target, target.plan.conda, target.conda_install(seen)[0])]
+
+
+class Envs(Kind):
+    key, line = "envs", "conda.envs()"
+
+    @staticmethod
+    def queries(checked: Checked) -> Iterator[Query[Any]]:
+        yield from conda_queries(checked)
+        envs = [env for env in checked.outline.envs if env.present]
+        yield from (activation_query(env.name, checked.conda_root) for env in envs)
+        yield from Compilers.queries(checked) if any(env.compiles for env in envs) else ()
+
+    def declare(self, target: Target, seen: Snapshot) -> Iterator[Resource]:
+        for env in target.plan.envs:
+            if not env.present:
+                yield NoEnv(target, env)
+                continue
+            yield EnvPrefix(target, env)
+            yield from (Cudnn(target, cudnn) for cudnn in target.plan.cudnns if cudnn.env == env.name)
+            yield EnvActivation(target, env)
+            yield EnvPip(target, env)

@@ -1,0 +1,104 @@
+"""The files that make conda and Jupyter activate an env as the plan says."""
+
+import json
+from collections.abc import Iterator, Sequence
+from importlib.resources import files
+
+from wingpu.engine import textfiles
+from wingpu.engine.textfiles import TextFile
+from wingpu.engine.writer import Writer
+from wingpu.facts.conda import env_files
+from wingpu.facts.files import file_states
+from wingpu.facts.snapshot import Snapshot
+from wingpu.facts.windows import WINDOWS
+from wingpu.model.claims import Claim
+from wingpu.model.differences import Action, Deferred, Finding, Result, Step
+from wingpu.model.ids import ResourceId
+from wingpu.model.text import hide_secrets
+from wingpu.remote.queries import Query, Reader
+from wingpu.target.activation import activation_of, has_jupyter
+
+from .base import EnvResource
+from .packages import part_of
+
+_VARIABLES, _PLAIN_VARIABLES = r"etc\conda\env_vars.d\wingpu.json", r"etc\wingpu\variables.txt"
+_LAUNCHER, _LAUNCHER_VALUES = r"etc\wingpu\activated.py", r"etc\wingpu\activation.json"
+_STATIC = files("wingpu.templates") / "activation"
+_LAUNCHER_TEXT = (_STATIC / "activated.py.txt").read_text("ascii")
+# The scripts are the same for every env. The values are in the data files above.
+_SCRIPTS = {
+    rf"etc\conda\{action}.d\wingpu.{suffix}": (_STATIC / f"{action}.{suffix}").read_text("ascii").replace("\n", "\r\n")
+    for action in ("activate", "deactivate")
+    for suffix in ("bat", "ps1")
+}
+
+
+def activation_query(name: str, conda_root: str | None) -> Query[dict[str, str]]:
+    own = (_VARIABLES, _PLAIN_VARIABLES, _LAUNCHER, _LAUNCHER_VALUES, *_SCRIPTS)
+    return env_files(name, conda_root, own, (_kernel(name),))
+
+
+def kernel_file(seen: Reader, name: str) -> str:
+    return rf"{seen.read(WINDOWS).program_data}\{_kernel(name)}"
+
+
+class EnvActivation(EnvResource):
+    @property
+    def id(self) -> ResourceId:
+        return part_of(self.env, "activation")
+
+    @property
+    def requires(self) -> ResourceId:
+        return part_of(self.env)
+
+    def diff(self, seen: Snapshot, owned: Claim | None) -> Iterator[Result]:
+        if self.step_to_make(seen):
+            yield Deferred(self.id)
+            return
+        hashes = seen.read(activation_query(self.env.name, self.target.checked.conda_root))
+        differing = [file for file in self._files(seen) if hashes.get(file.path.lower()) != file.sha256]
+        states = seen.read(file_states(file.question() for file in differing)) if differing else []
+        results = [textfiles.compare(seen, file, state) for file, state in zip(differing, states, strict=True)]
+        yield from (result for result in results if isinstance(result, Finding))
+        if steps := [result for result in results if isinstance(result, Step)]:
+            yield Step(
+                self.id,
+                Action.UPDATE,
+                before="; ".join(map(str, steps)),
+                after="as planned",
+                message="activation does not set what the plan says",
+                diff=hide_secrets("\n".join(s.diff for s in steps if s.diff and s.id.name.endswith(_VARIABLES)))
+                or None,
+                change=[step.change for step in steps],
+            )
+
+    def apply(self, steps: Sequence[Step], host: Writer) -> None:
+        kernel = kernel_file(host, self.env.name)
+        if any(write.file.path == kernel for write in steps[0].change):
+            host.guard_folder(kernel.rpartition("\\")[0])
+        textfiles.write(host, steps[0].change)
+
+    def _files(self, seen: Snapshot) -> list[TextFile]:
+        activation = activation_of(seen, self.target, self.env)
+        variables = activation.own_variables
+        lines = [f"{name}={value}" for name, value in variables.items() if value.isascii() and '"' not in value]
+        texts = {_VARIABLES: json.dumps(variables, indent=1), _PLAIN_VARIABLES: "\r\n".join([*lines, ""])}
+        texts |= _SCRIPTS
+        outside = []
+        if has_jupyter(self.env):
+            texts[_LAUNCHER] = _LAUNCHER_TEXT
+            texts[_LAUNCHER_VALUES] = json.dumps({"path": activation.path, "variables": activation.variables})
+            command = [
+                activation.python,
+                rf"{activation.prefix}\{_LAUNCHER}",
+                "ipykernel_launcher",
+                "-f",
+                "{connection_file}",
+            ]
+            kernel = {"argv": command, "display_name": self.env.name, "language": "python"}
+            outside = [TextFile(kernel_file(seen, self.env.name), json.dumps(kernel).encode())]
+        return [*(TextFile(rf"{activation.prefix}\{path}", text.encode()) for path, text in texts.items()), *outside]
+
+
+def _kernel(name: str) -> str:
+    return rf"jupyter\kernels\{name.lower().replace('+', '_')}\kernel.json"

@@ -1,0 +1,152 @@
+"""What the resources of one env share."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from packaging.utils import canonicalize_name
+
+from wingpu.artifacts.locks.file import LockedEnv
+from wingpu.artifacts.requirements import pip_requirements
+from wingpu.catalog.plan import EnvPlan
+from wingpu.engine import textfiles
+from wingpu.engine.kinds import Resource
+from wingpu.engine.needs import (
+    Fetch,
+    Need,
+    PipPackages,
+)
+from wingpu.engine.writer import Writer
+from wingpu.facts.conda import EnvNote, EnvState
+from wingpu.facts.ledger import LEDGER
+from wingpu.model import versions
+from wingpu.model.differences import Action, Step
+from wingpu.model.errors import HostError, MismatchError
+from wingpu.model.ids import ResourceId
+from wingpu.model.text import names_text, redact
+from wingpu.remote.queries import Reader
+from wingpu.stack.values import conda_name
+from wingpu.target.target import Target
+
+from . import packages
+from .tools import EnvTools
+
+
+@dataclass(frozen=True)
+class EnvResource(Resource):
+    target: Target
+    env: EnvPlan
+
+    @property
+    def id(self) -> ResourceId:
+        return packages.part_of(self.env)
+
+    @property
+    def locked(self) -> LockedEnv | None:
+        return self.target.checked.lock.fitting(self.env) if self.target.checked.lock else None
+
+    @property
+    def conda_mark(self) -> str:
+        return f"env-{self.env.name}"
+
+    @property
+    def pip_mark(self) -> str:
+        return f"pip-{self.env.name}"
+
+    def prefix(self, seen: Reader) -> str:
+        return self.target.env_prefix(seen, self.env)
+
+    def state(self, seen: Reader) -> EnvState:
+        return self.target.env_state(seen, self.env)
+
+    def has_folder(self, seen: Reader, suffix: str) -> bool:
+        """Whether a folder of ours stands beside the env's."""
+        install = self.target.conda_install(seen)[1]
+        return install is not None and f"{self.env.name}{suffix}".lower() in map(str.lower, install.envs)
+
+    def is_being_made(self, seen: Reader) -> bool:
+        """Until there is an env to hold our note, the claim shows that the folder is ours."""
+        ledger = seen.read(LEDGER)
+        claim = ledger.claim(self.id)
+        if claim is None or claim.details.get("making", "").lower() != self.prefix(seen).lower():
+            return False
+        # Our attempt may have failed unseen, and someone may have made the env by hand since.
+        return not (self.env.adopt and self.state(seen).has_python and ledger.is_unfinished(self.conda_mark))
+
+    def is_ours(self, seen: Reader) -> bool:
+        return self.state(seen).parsed_note().made or self.is_being_made(seen)
+
+    def step_to_make(self, seen: Reader) -> Step | None:
+        """Raises where the env would have to be made anew, and may not be."""
+
+        def step(before: str | None, message: str) -> Step:
+            action = Action.CREATE if before is None else Action.REPLACE
+            return Step(
+                packages.part_of(self.env), action, before=before, after=f"Python {self.env.python}", message=message
+            )
+
+        state = self.state(seen)
+        if state.is_empty:
+            return step(None, "does not exist")
+        if self.is_being_made(seen):
+            return step("unfinished", "was left half made")
+        if not self.is_ours(seen) and not (self.env.adopt and state.is_env):
+            what = (
+                'Set "adopt": True to let wingpu change it' if state.is_env else "It is not a conda env: move it away"
+            )
+            raise MismatchError(
+                f"{self.prefix(seen)} exists, and wingpu did not make it.", f"{what}, or name another env."
+            )
+        python = state.conda["python"].version if "python" in state.conda and state.has_python else None
+        # Every Python on Windows shares one site-packages, so a change of version would strand what pip built.
+        if python and versions.minor(python) == versions.minor(self.env.python):
+            return None
+        actual = f"Python {python}" if python else "no Python"
+        if not self.is_ours(seen):
+            raise MismatchError(
+                f"It has {actual}, and the plan needs {self.env.python}.",
+                'An adopted env is never recreated: set "python" to what it has, or name another env.',
+            )
+        if (foreign := self._foreign(state)) and not seen.read(LEDGER).is_unfinished(self.pip_mark):
+            raise MismatchError(
+                f"It has {actual}, and making it anew would lose {names_text(foreign)}, which wingpu did not install.",
+                "Add them to the stack, or uninstall them.",
+            )
+        return step(actual, f"has {actual}, and should have {self.env.python}")
+
+    def differences(self, seen: Reader, note: EnvNote | None = None) -> packages.Differences:
+        state = self.state(seen)
+        return packages.compare(self.env, state, note or state.parsed_note(), self.locked, self.sources(seen))
+
+    def sources(self, seen: Reader) -> dict[str, str]:
+        """What identifies each distribution's file or URL. For a file that this machine lacks, the note says."""
+        noted = self.state(seen).parsed_note().sources
+        files = {
+            f.package: self.target.origin(seen, f.download) or noted.get(f.package, "")
+            for f in self.env.frameworks
+            if f.download
+        }
+        urls = {str(canonicalize_name(r.name)): r.url for r in pip_requirements(self.env) if r.url}
+        return files | {name: hashlib.sha256(redact(url).encode()).hexdigest() for name, url in urls.items()}
+
+    def pip_needs(self, seen: Reader, installed: Mapping[str, str]) -> Iterator[Need]:
+        yield from (Fetch.of(self.target, f.download) for f in self.env.frameworks if f.download)
+        yield PipPackages(self.env, self.locked, self.target.plan.mirror, self.prefix(seen), installed)
+
+    def write_note(self, host: Writer, note: EnvNote) -> None:
+        textfiles.write_own(host, rf"{self.prefix(host)}\conda-meta\wingpu", json.dumps(note.model_dump()).encode())
+
+    def tools(self, host: Writer) -> EnvTools:
+        root, install = self.target.conda_install(host)
+        if not (install and install.works):
+            raise HostError(f"There is no working conda in {root}. Run conda.installed first.")
+        self.target.require_trust(host, self.env)
+        return EnvTools(host, self.target, self.env, self.locked)
+
+    def _foreign(self, state: EnvState) -> list[str]:
+        note = state.parsed_note()
+        named = set(map(conda_name, self.env.packages))
+        named |= {canonicalize_name(requirement.name) for requirement in pip_requirements(self.env)}
+        foreign = (state.conda.keys() - set(note.conda)) | (state.pip.keys() - {*note.pip, *note.from_conda})
+        return sorted(foreign - named)

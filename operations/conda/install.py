@@ -1,0 +1,92 @@
+"""conda itself."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from wingpu.catalog.plan import CondaPlan
+from wingpu.engine.installer import DOWNLOADED, Installer, InstallError
+from wingpu.engine.kinds import Resource
+from wingpu.engine.needs import (
+    Fetch,
+    Need,
+    Room,
+)
+from wingpu.engine.writer import Writer
+from wingpu.facts.ledger import LEDGER
+from wingpu.facts.snapshot import Snapshot
+from wingpu.model import versions
+from wingpu.model.claims import Claim
+from wingpu.model.differences import Action, Finding, Result, Step
+from wingpu.model.errors import MismatchError
+from wingpu.model.ids import ResourceId
+from wingpu.remote.jobs import Program
+from wingpu.target.target import Target
+
+_FLAGS = ["/S", "/InstallationType=AllUsers", "/AddToPath=0", "/RegisterPython=0"]
+_STAYS = 'wingpu does not replace a conda, which holds people\'s envs. Uninstall it, or give "conda" another "root".'
+
+
+@dataclass(frozen=True)
+class Conda(Resource):
+    target: Target
+    plan: CondaPlan
+    root: str
+
+    @property
+    def id(self) -> ResourceId:
+        return ResourceId("conda", self.root, f"conda in {self.root}")
+
+    @property
+    def _mark(self) -> str:
+        return f"conda-{self.plan.distribution}"
+
+    def diff(self, seen: Snapshot, owned: Claim | None) -> Iterator[Result]:
+        found, wanted = self.target.conda_install(seen)[1], f"{self.plan.distribution} {self.plan.version}"
+        if found is None or found.is_empty:
+            yield Step(self.id, Action.CREATE, before=None, after=wanted, message=f"{wanted} is not installed")
+        elif owned and owned.owned and seen.read(LEDGER).is_unfinished(self._mark):
+            if found.envs:
+                raise MismatchError(
+                    f"The installation in {self.root} did not finish, and yet it holds envs.",
+                    "Move them away, and run again.",
+                )
+            message = "its installation did not finish"
+            yield Step(self.id, Action.REPLACE, before="unfinished", after=wanted, message=message)
+        elif not found.works:
+            message = "the folder is not empty, and holds no working conda."
+            yield Finding(self.id, before="no working conda", after=wanted, message=message, remedy=_STAYS)
+        else:
+            known = [version for version in (found.version, found.conda_version) if version]
+            is_other = self.plan.pinned and not any(versions.compare(v, self.plan.version) == 0 for v in known)
+            if is_other or found.distribution not in (None, self.plan.distribution):
+                actual = f"{found.distribution or 'conda'} {known[0]}"
+                message = f"is {actual}, and the stack names {wanted}."
+                yield Finding(self.id, before=actual, after=wanted, message=message, remedy=_STAYS)
+
+    def needs(self, steps: Sequence[Step], seen: Snapshot) -> Iterator[Need]:
+        yield Fetch.of(self.target, self.plan.download)
+        yield Room(self.plan.distribution, self.root, 8000 if self.plan.distribution == "anaconda" else 1000)
+
+    def apply(self, steps: Sequence[Step], host: Writer) -> None:
+        def prepare(host: Writer) -> None:
+            if steps[0].action is Action.REPLACE:
+                host.remove_folder(self.root)
+            # Any user may write under ProgramData, so the folder is closed before the installer fills it.
+            host.guard_folder(self.root)
+
+        try:
+            Installer(
+                f"the installer of {self.plan.distribution}",
+                self.plan.download,
+                Program(DOWNLOADED, _FLAGS, last_argument=f"/D={self.root}"),
+                mark=self._mark,
+                is_done=lambda seen: (now := self.target.conda_install(seen)[1]) and now.works,
+                claim=Claim.on(self.id, owned=True, distribution=self.plan.distribution),
+                prepare=prepare,
+            ).run(host)
+        except InstallError:
+            host.remove_folder(self.root)
+            host.release(self.id)
+            raise
+        # Installers from before 2022 give every user write access.
+        host.close_folder(self.root)

@@ -1,0 +1,180 @@
+"""An env itself, with its conda packages."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from wingpu.artifacts.locks.file import request_digest
+from wingpu.engine.needs import (
+    CondaPackages,
+    Need,
+    Room,
+    UnsignedCode,
+)
+from wingpu.engine.writer import Writer
+from wingpu.facts.conda import EnvNote
+from wingpu.facts.files import file_states
+from wingpu.facts.ledger import LEDGER
+from wingpu.facts.snapshot import Snapshot
+from wingpu.model import versions
+from wingpu.model.claims import Claim, OwnedFile
+from wingpu.model.differences import Action, Finding, Result, Step
+from wingpu.model.errors import HostError
+from wingpu.remote.channel import ConnectionLostError
+from wingpu.remote.queries import Reader
+from wingpu.target.target import cudnn_id
+
+from ..cudnn import Cudnn
+from .activation import kernel_file
+from .base import EnvResource
+from .packages import part_of
+from .pip import EnvPip
+
+# conda has no way to make an env elsewhere and move it in, so the old one steps aside until the new one works.
+ASIDE = ".wingpu-old"
+# Windows refuses to move a folder that is in use, so a running job never loses half of an env that moves here first.
+LEAVING = ".wingpu-gone"
+
+
+class EnvPrefix(EnvResource):
+    def diff(self, seen: Snapshot, owned: Claim | None) -> Iterator[Result]:
+        if self.target.checked.lock:
+            self.target.checked.lock.fitting(self.env)
+        if step := self.step_to_make(seen):
+            yield step
+            return
+        yield from self.differences(seen).conda
+        if self.has_folder(seen, LEAVING):
+            message = "was not wholly deleted"
+            yield Step(part_of(self.env, "earlier copy"), Action.DELETE, before="present", after=None, message=message)
+
+    def needs(self, steps: Sequence[Step], seen: Snapshot) -> Iterator[Need]:
+        root, is_new = self.target.conda_install(seen)[0], steps[0].id == self.id
+        self.target.require_trust(seen, self.env)
+        yield UnsignedCode()
+        yield CondaPackages(
+            self.env, self.locked, self.target.plan.mirror, root, {} if is_new else self.state(seen).conda
+        )
+        if is_new:
+            yield Room(str(self.id), self.prefix(seen), 3000)
+            yield from self.pip_needs(seen, {})
+
+    def apply(self, steps: Sequence[Step], host: Writer) -> None:
+        if self.has_folder(host, LEAVING):
+            host.remove_folder(self.prefix(host) + LEAVING)
+        if steps[0].id == self.id:
+            self._make(host)
+        elif packages := [step for step in steps if step.change]:
+            self._update(packages, host)
+
+    def _update(self, steps: Sequence[Step], host: Writer) -> None:
+        tools, before = self.tools(host), self.state(host)
+        # Installing can fail, so nothing is removed before it has worked.
+        if any(step.action is not Action.DELETE for step in steps):
+            tools.conda_install("install", also=[step.change.name for step in steps if step.change.is_lost])
+        if removals := [name for step in steps for name in step.change.removes]:
+            tools.conda_remove(removals)
+        after, note = self.state(host), before.parsed_note()
+        note.conda = sorted(name for name in after.conda if name in note.conda or name not in before.conda)
+        note.from_conda = sorted({*note.from_conda, *(after.pip.keys() - before.pip.keys())})
+        self._write_with_request(host, note)
+
+    def _write_with_request(self, host: Writer, note: EnvNote) -> None:
+        """If pip has nothing to do, the env now answers the whole request."""
+        if not self.differences(host, note).pip:
+            installed = self.state(host).pip
+            note.request, note.pip = request_digest(self.env), [name for name in note.pip if name in installed]
+        self.write_note(host, note)
+
+    def _make(self, host: Writer) -> None:
+        tools, prefix = self.tools(host), self.prefix(host)
+        was_interrupted, is_unfinished = self.is_being_made(host), host.read(LEDGER).is_unfinished(self.conda_mark)
+        if not was_interrupted and not self.state(host).is_empty:
+            host.remove_folder(prefix + ASIDE)
+            host.move_folder(prefix, prefix + ASIDE)
+        try:
+            if not was_interrupted or is_unfinished or not self._has_python(host):
+                host.remove_folder(prefix)
+                host.set_unfinished(self.pip_mark, False)
+                host.claim(Claim.on(self.id, owned=True, making=prefix))
+                tools.conda_install("create", mark=self.conda_mark)
+            state = self.state(host)
+            if not state.has_python:
+                raise HostError(
+                    f"conda ended without an error, and {prefix} has no python.exe. A virus scanner may have taken it."
+                )
+            if not state.parsed_note().made:
+                self._write_with_request(
+                    host, EnvNote(made=True, conda=sorted(state.conda), from_conda=sorted(state.pip))
+                )
+            if self.has_folder(host, ASIDE):
+                self._fill(host)
+        except ConnectionLostError:
+            raise
+        except HostError:
+            self._go_back(host)
+            raise
+        if self.has_folder(host, ASIDE):
+            self._discard(host, prefix + ASIDE)
+        host.claim(Claim.on(self.id, owned=True))
+
+    def _discard(self, host: Writer, folder: str) -> None:
+        """It is renamed first, so that half of it is never taken for the whole."""
+        leaving = self.prefix(host) + LEAVING
+        host.move_folder(folder, leaving)
+        host.remove_folder(leaving)
+
+    def _has_python(self, seen: Reader) -> bool:
+        """The plan may have changed since an interrupted run made the env."""
+        state = self.state(seen)
+        python = state.conda.get("python")
+        return (
+            state.has_python
+            and python is not None
+            and versions.minor(python.version) == versions.minor(self.env.python)
+        )
+
+    def _fill(self, host: Writer) -> None:
+        """The old env goes only once the new one has all its packages."""
+        for cudnn in self.target.plan.cudnns:
+            if cudnn.env == self.env.name:
+                Cudnn(self.target, cudnn).apply((), host)
+        pip = EnvPip(self.target, self.env)
+        pip.apply([step for step in pip.differences(host).pip if isinstance(step, Step)], host)
+
+    def _go_back(self, host: Writer) -> None:
+        prefix = self.prefix(host)
+        self._discard(host, prefix)
+        host.set_unfinished(self.pip_mark, False)
+        if self.has_folder(host, ASIDE):
+            host.claim(Claim.on(self.id, owned=True))
+            host.move_folder(prefix + ASIDE, prefix)
+            host.say(f"The earlier {self.id} is back in place.")
+        else:
+            host.release(self.id)
+
+
+class NoEnv(EnvResource):
+    def diff(self, seen: Snapshot, owned: Claim | None) -> Iterator[Result]:
+        message, is_empty = "exists, and is not wanted.", self.state(seen).is_empty
+        if self.has_folder(seen, LEAVING) or self.has_folder(seen, ASIDE) or (not is_empty and self.is_ours(seen)):
+            yield Step(self.id, Action.DELETE, before="present", after=None, message=message)
+        elif not is_empty:
+            remedy = "wingpu did not make it, so it stays. Remove it with conda."
+            yield Finding(self.id, before="present", after=None, message=message, remedy=remedy)
+
+    def apply(self, steps: Sequence[Step], host: Writer) -> None:
+        prefix = self.prefix(host)
+        suffixes = [ASIDE] * self.has_folder(host, ASIDE) + [""] * (
+            self.is_ours(host) and not self.state(host).is_empty
+        )
+        # The folder that is leaving shows that a removal was interrupted, so it is the last thing to go.
+        for suffix in suffixes:
+            host.remove_folder(prefix + LEAVING)
+            host.move_folder(prefix + suffix, prefix + LEAVING)
+        kernel = kernel_file(host, self.env.name)
+        (state,) = host.read(file_states([{"path": kernel, "content": 2**16}]))
+        if json.dumps(rf"{prefix}\etc\wingpu")[1:-1].encode() in (state.data or b""):
+            host.remove_files([OwnedFile(path=kernel, pending=state.sha256)])
+        host.set_unfinished(self.pip_mark, False)
+        host.release(self.id, cudnn_id("", self.env.name))
+        host.remove_folder(prefix + LEAVING)

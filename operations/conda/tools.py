@@ -1,0 +1,210 @@
+"""Runs conda and pip on a host."""
+
+import contextlib
+import itertools
+from collections.abc import Sequence
+from urllib.parse import urlsplit
+
+from packaging.utils import canonicalize_name
+
+from wingpu.artifacts.locks.addresses import PYPI, channel_location, index_url, pin_url
+from wingpu.artifacts.locks.file import LockedEnv
+from wingpu.artifacts.requirements import pip_requirements
+from wingpu.catalog.envs import requirement_of
+from wingpu.catalog.plan import EnvPlan
+from wingpu.engine.writer import Writer
+from wingpu.facts.windows import VARIABLES, WINDOWS, expand
+from wingpu.model.errors import HostError
+from wingpu.model.text import redact
+from wingpu.remote import jobs
+from wingpu.target.activation import CLEAN_PYTHON, activation_of, conda_path
+from wingpu.target.target import Target
+
+SECONDS = 3 * 3600
+# Anaconda's plugin takes any of these as acceptance of its terms.
+_CI_VARIABLES = (
+    "CI APPVEYOR BITRISE_IO BUDDY BUILDKITE CIRCLECI CIRRUS_CI CONCOURSE_CI DRONE GITHUB_ACTIONS GITLAB_CI "
+    "SAIL_CI SEMAPHORE TF_BUILD TRAVIS WERCKER WOODPECKER_CI BAMBOO_BUILDKEY CODEBUILD_BUILD_ID "
+    "HEROKU_TEST_RUN_ID JENKINS_URL TEAMCITY_VERSION"
+)
+
+
+class EnvTools:
+    def __init__(self, host: Writer, target: Target, env: EnvPlan, locked: LockedEnv | None) -> None:
+        self.host, self.target, self.env, self.locked = host, target, env, locked
+        self.prefix = target.env_prefix(host, env)
+        self.mirror = target.plan.mirror
+
+    def conda_install(self, action: str, mark: str | None = None, also: Sequence[str] = ()) -> None:
+        """`action` is "create" or "install"."""
+        env = self.env
+        if self.locked:
+            lines = ["@EXPLICIT"]
+            for pin in self.locked.conda:
+                # Every conda checks an MD5 here. Only recent ones know SHA-256.
+                digest = pin.sha256 if pin.sha256 and self._is_recent() else pin.md5 or pin.sha256
+                lines.append(f"{pin_url(pin, env, self.mirror)}#{digest}")
+            self._conda([action, "--file", "packages.txt"], "\n".join(lines), mark)
+            return
+        specs = [f"python={env.python}", *also]
+        for spec in env.packages:
+            channel, _, rest = spec.rpartition("::")
+            specs.append(f"{channel_location(channel, self.mirror)}::{rest}" if channel else spec)
+        locations = [channel_location(channel, self.mirror) for channel in env.channels]
+        variables = {"CONDA_PINNED_PACKAGES": "&".join(env.constraints)} if env.constraints else {}
+        if any(redact(location) != location for location in locations):
+            # Standing in for "defaults" keeps a channel's password off the command line.
+            variables["CONDA_DEFAULT_CHANNELS"], locations = ",".join(locations), ["defaults"]
+        options = [word for location in locations for word in ("--channel", location)]
+        self._conda([action, "--override-channels", *options, *specs], "", mark, variables)
+
+    def conda_remove(self, names: Sequence[str]) -> None:
+        self._conda(["remove", "--force", "--offline", *names], "", None)
+
+    def pip_install(self, remove: Sequence[str], force: Sequence[str]) -> None:
+        """`force` names what may be half installed, and so is installed again whatever pip finds."""
+        with contextlib.ExitStack() as cleanup:
+            files = {
+                f.package: cleanup.enter_context(self.host.fetched(f.download))
+                for f in self.env.frameworks
+                if f.download
+            }
+            steps = self._locked_steps(files) if self.locked else self._steps(files)
+            if remove:
+                # What is about to go must be replaceable, or a failed download would leave the env without it.
+                staging = rf"{self.host.read(WINDOWS).program_data}\wingpu\cache\wheels-{self.env.name}"
+                for index, lines, options in steps:
+                    # A locked source package has the hash of its source, which a wheel built here would not match.
+                    action = (
+                        ["wheel", "--wheel-dir"] if self.env.compiles and not self.locked else ["download", "--dest"]
+                    )
+                    self._pip([*action, staging, "--find-links", staging, *options], index, lines)
+                self._pip(["uninstall", "--yes", *remove])
+                steps = [(index, lines, [*options, "--find-links", staging]) for index, lines, options in steps]
+                cleanup.callback(self.host.remove_folder, staging)
+            if force:
+                self.host.machine.change("forget_distributions", prefix=self.prefix, names=list(force))
+            for index, lines, options in steps:
+                self._pip(["install", *options], index, lines)
+
+    def _steps(self, files: dict[str, str]) -> list[tuple[str, list[str], list[str]]]:
+        """A framework with an index of its own goes first, so that PyPI's CPU build is never fetched."""
+        others = {canonicalize_name(r.name): str(r) for r in pip_requirements(self.env)}
+        steps: list[tuple[str, list[str], list[str]]] = []
+        lines = []
+        for framework in self.env.frameworks:
+            if not framework.from_conda:
+                lines.append(_file_line(files[framework.package]) if framework.download else requirement_of(framework))
+                if framework.index and not framework.download:
+                    companions = [text for name, text in others.items() if name in framework.companions]
+                    steps.append((framework.index, [lines[-1], *companions], []))
+        if self.env.compiles and others:
+            # A setup.py that imports numpy needs it in place beforehand.
+            steps += [(PYPI, [others[name] for name in others if name == "numpy"], [])]
+        steps.append((PYPI, [*lines, *others.values()], []))
+        return [step for step in steps if step[1]]
+
+    def _locked_steps(self, files: dict[str, str]) -> list[tuple[str, list[str], list[str]]]:
+        assert self.locked
+        pins = sorted(self.locked.pip, key=lambda pin: (not pin.file.endswith(".whl"), pin.index))
+        steps = [
+            (
+                index,
+                [f"{p.name}=={p.version} --hash=sha256:{p.sha256}" for p in group],
+                ["--no-deps", "--require-hashes"],
+            )
+            for (_, index), group in itertools.groupby(pins, lambda pin: (pin.file.endswith(".whl"), pin.index))
+        ]
+        direct = [*map(_file_line, files.values()), *(str(r) for r in pip_requirements(self.env) if r.url)]
+        return steps + ([(PYPI, direct, ["--no-deps"])] if direct else [])
+
+    def _is_recent(self) -> bool:
+        install = self.target.conda_install(self.host)[1]
+        return bool(install and install.conda_version and int(install.conda_version.split(".")[0]) >= 23)
+
+    def _conda(
+        self, arguments: list[str], packages: str, mark: str | None, extra: dict[str, str] | None = None
+    ) -> None:
+        root = self.target.conda_install(self.host)[0]
+        accepts = bool(self.target.plan.conda and self.target.plan.conda.accept_terms)
+        variables = {
+            **CLEAN_PYTHON,
+            **dict.fromkeys(_CI_VARIABLES.split()),
+            "CONDA_PLUGINS_AUTO_ACCEPT_TOS": "yes" if accepts else "no",
+            "CONDA_NOTIFY_OUTDATED_CONDA": "false",
+            "CONDA_NUMBER_CHANNEL_NOTICES": "0",
+            "CONDA_REGISTER_ENVS": "false",
+            # A hard link keeps the access rights of the cache, so the cache must be the shared one.
+            "CONDA_PKGS_DIRS": rf"{root}\pkgs",
+            **(extra or {}),
+        }
+        program = jobs.Program(
+            rf"{root}\Scripts\conda.exe",
+            [arguments[0], "--yes", "--quiet", "--prefix", self.prefix, *arguments[1:]],
+            variables=variables,
+            path_first=conda_path(root),
+            files={"packages.txt": packages + "\n"},
+        )
+        title = f'conda {arguments[0]} for env "{self.env.name}"'
+        self.host.say(f"Running {title}")
+        try:
+            self.host.run(jobs.Job(title, program, SECONDS, mark=mark))
+        except jobs.JobError as error:
+            if "CondaToS" in error.result.log:
+                raise HostError(
+                    f'The channels of env "{self.env.name}" want their terms of service accepted. Read them and set '
+                    '"conda": {"accept_terms": True}, or use a channel without terms, such as conda-forge.'
+                ) from None
+            raise
+
+    def _pip(self, arguments: list[str], index: str = PYPI, lines: Sequence[str] = ()) -> None:
+        activation = activation_of(self.host, self.target, self.env)
+        variables: dict[str, str | None] = {
+            **CLEAN_PYTHON,
+            **activation.variables,
+            **self._build_variables(),
+            "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+            "PIP_NO_INPUT": "1",
+            "PIP_PROGRESS_BAR": "off",
+            "PIP_USER": "0",
+        }
+        if self.env.compiles and len(self.target.compilers(self.host).instances) > 1:
+            # setuptools takes the newest Visual Studio, which may not be the one with our toolset.
+            variables["VCToolsVersion"] = None
+        if url := index_url(index, self.env, self.mirror):
+            variables |= {"PIP_INDEX_URL": url, "PIP_EXTRA_INDEX_URL": None}
+            if url.lower().startswith("http:"):
+                variables["PIP_TRUSTED_HOST"] = urlsplit(url).hostname
+        # pip's cache would silently hand back a wheel that was built without cuDNN.
+        arguments = [*arguments, "--no-cache-dir", *(["--requirement", "requirements.txt"] if lines else [])]
+        files = {"requirements.txt": "\n".join(["# coding: utf-8", *lines, ""])}
+        program = jobs.Program(
+            activation.python, ["-m", "pip", *arguments], variables=variables, path_first=activation.path, files=files
+        )
+        title = f'pip {arguments[0]} for env "{self.env.name}"'
+        self.host.say(f"Running {title}")
+        self.host.run(jobs.Job(title, program, SECONDS))
+
+    def _build_variables(self) -> dict[str, str]:
+        plan, host = self.target.plan, self.host
+        if not (self.env.compiles and self.env.cuda and plan.msvc):
+            return {}
+        known, windows = host.read(VARIABLES), host.read(WINDOWS)
+        cudnn = plan.cudnn_of(self.env)
+        roots = [self.target.cudnn_root(host, cudnn)] if cudnn and cudnn.env else []
+        roots.append(self.target.toolkit_root(host, self.env.cuda))
+        folders = {
+            "INCLUDE": [rf"{root}\include" for root in roots]
+            + [rf"{windows.program_files_x86}\{f}" for f in plan.msvc.include],
+            "LIB": [rf"{root}\lib\x64" for root in roots],
+        }
+        own = {name.upper(): value for name, value in activation_of(host, self.target, self.env).variables.items()}
+        inherited = {
+            name: own.get(name) or (expand(known[name].value, known, windows) if name in known else "")
+            for name in folders
+        }
+        return {name: ";".join(filter(None, [*entries, inherited[name]])) for name, entries in folders.items()}
+
+
+def _file_line(path: str) -> str:
+    return "file:///" + path.replace("\\", "/").replace(" ", "%20")

@@ -1,0 +1,85 @@
+"""R, its site-wide packages, and the GPU build of MXNet over its CPU package."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from wingpu.adapter.operation import operation
+from wingpu.catalog.plan import RPlan
+from wingpu.engine.installer import DOWNLOADED, Installer
+from wingpu.engine.kinds import Call, Kind, Resource, given
+from wingpu.engine.needs import (
+    Fetch,
+    Need,
+    UnsignedCode,
+)
+from wingpu.engine.writer import Writer
+from wingpu.facts.ledger import LEDGER
+from wingpu.facts.snapshot import Snapshot
+from wingpu.facts.tools import R_INSTALLS, RUNTIME
+from wingpu.model.claims import Claim
+from wingpu.model.differences import Action, Result, Step
+from wingpu.model.ids import ResourceId
+from wingpu.remote.jobs import Program
+from wingpu.remote.queries import Query
+from wingpu.target.stacks import Checked
+from wingpu.target.target import Target
+
+from ..msvc import Runtime
+from .mxnet import Overlay
+from .packages import Package
+
+_FLAGS = ["/VERYSILENT", "/SUPPRESSMSGBOXES", "/NORESTART", "/COMPONENTS=main,x64", r"/LOG={work}\setup.log"]
+
+
+@operation("R")
+def installed(r: Any = None) -> Call:
+    """Install R, packages in its own library, and MXNet's GPU build.
+
+    + r: the stack's `r`: a version, or a table with `packages`, `repository` or `mxnet`
+
+    **Example:** `r.installed({"version": "4.4.3", "packages": ["jsonlite"]})`
+    """
+    return Call(RInstalls(), given(r=r))
+
+
+class RInstalls(Kind):
+    key, line = "r", "r.installed()"
+
+    @staticmethod
+    def queries(checked: Checked) -> Iterator[Query[Any]]:
+        if wanted := checked.stack.r:
+            yield from (R_INSTALLS, RUNTIME) if wanted.mxnet else (R_INSTALLS,)
+
+    def declare(self, target: Target, seen: Snapshot) -> Iterator[Resource]:
+        if plan := target.plan.r:
+            yield R(target, plan)
+            for package, download in plan.packages:
+                yield Package(target, plan, package.name, package.version, download)
+            if plan.mxnet:
+                yield Runtime(target, plan.mxnet.runtime)
+                yield Package(target, plan, "mxnet", plan.mxnet.version, plan.mxnet.package)
+                yield Overlay(target, plan.mxnet)
+
+
+@dataclass(frozen=True)
+class R(Resource):
+    target: Target
+    plan: RPlan
+    id = ResourceId("R")
+
+    def diff(self, seen: Snapshot, owned: Claim | None) -> Iterator[Result]:
+        wanted = self.plan.version
+        if self.target.r_install(seen) is None:
+            yield Step(self.id, Action.CREATE, before=None, after=wanted, message=f"{wanted} is not installed")
+        elif seen.read(LEDGER).is_unfinished("r"):
+            message = "its installation did not finish"
+            yield Step(self.id, Action.UPDATE, before="unfinished", after=wanted, message=message)
+
+    def needs(self, steps: Sequence[Step], seen: Snapshot) -> Iterator[Need]:
+        yield UnsignedCode()
+        yield Fetch.of(self.target, self.plan.download)
+
+    def apply(self, steps: Sequence[Step], host: Writer) -> None:
+        title, program = f"the installer of R {self.plan.version}", Program(DOWNLOADED, _FLAGS)
+        Installer(title, self.plan.download, program, mark="r", is_done=self.target.r_install).run(host)

@@ -1,0 +1,112 @@
+"""A package in R's own library, with what it imports."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from wingpu.artifacts import rpackages
+from wingpu.catalog.plan import Download, RPlan
+from wingpu.engine.kinds import Resource
+from wingpu.engine.needs import (
+    Fetch,
+    Need,
+    RPackages,
+    UnsignedCode,
+)
+from wingpu.engine.writer import Writer
+from wingpu.facts.ledger import LEDGER
+from wingpu.facts.snapshot import Snapshot
+from wingpu.model.claims import Claim
+from wingpu.model.differences import Action, Result, Step
+from wingpu.model.ids import ResourceId
+from wingpu.probes import host_file
+from wingpu.remote.jobs import Job, Program
+from wingpu.remote.queries import Reader
+from wingpu.target.target import Target, unchecked_source
+
+
+@dataclass(frozen=True)
+class Package(Resource):
+    """A step's `change` says whether the package itself is installed, or only what it imports."""
+
+    target: Target
+    plan: RPlan
+    name: str
+    version: str | None
+    download: Download | None
+
+    @property
+    def id(self) -> ResourceId:
+        return ResourceId("R", f"package {self.name}")
+
+    def diff(self, seen: Snapshot, owned: Claim | None) -> Iterator[Result]:
+        install = self.target.r_install(seen)
+        found = install.packages.get(self.name) if install else None
+        if found is None or seen.read(LEDGER).is_unfinished(f"r-{self.name}"):
+            yield self._step(None, self.version or "installed", "is not installed")
+            return
+        noted = owned.details.get("origin") if owned else None
+        origin = self.target.origin(seen, self.download) if self.download and noted else noted
+        if self.download and noted and origin is None:
+            yield unchecked_source(self.id, self.download)
+        if self.version and not rpackages.is_version(found, self.version):
+            yield self._step(found, self.version, f"is {found}, and should be {self.version}")
+        elif self.download and origin not in (None, noted):
+            yield self._step(found, self.download.file, "came from another file than the stack names")
+        elif lacking := ", ".join(self._lacking_imports(seen)):
+            yield self._step(f"without {lacking}", "loadable", f"cannot load without {lacking}", is_itself=False)
+
+    def needs(self, steps: Sequence[Step], seen: Snapshot) -> Iterator[Need]:
+        yield UnsignedCode()
+        names: dict[str, str | None] = {self.name: self.version}
+        if not steps[0].change:
+            names = dict.fromkeys(self._lacking_imports(seen))
+        elif self.download:
+            yield Fetch.of(self.target, self.download)
+            imports = seen.read(rpackages.imports_of(self.download, self.target.project))
+            names = dict.fromkeys(self._not_provided(seen, imports))
+        if names:
+            yield RPackages(self.plan.repository, self.plan.version, names, self.plan.binaries_only)
+
+    def apply(self, steps: Sequence[Step], host: Writer) -> None:
+        if steps[0].change and self.download:
+            with host.fetched(self.download) as path:
+                host.claim(Claim.on(self.id, origin=self.target.origin(host, self.download)))
+                self._install(host, self.name, path)
+        elif steps[0].change:
+            self._install(host, self.name, "-")
+        # R brings the imports of a package from a repository, but not those of one from a file.
+        for name in self._lacking_imports(host):
+            if name in self._lacking_imports(host):
+                self._install(host, name, "-")
+
+    def _step(self, before: str | None, after: str, message: str, *, is_itself: bool = True) -> Step:
+        action = Action.CREATE if before is None else Action.UPDATE
+        return Step(self.id, action, before=before, after=after, message=message, change=is_itself)
+
+    def _lacking_imports(self, seen: Reader) -> list[str]:
+        """What it imports, directly or not, that is neither installed nor a package of the stack's own."""
+        install = self.target.r_install(seen)
+        names = [self.name]
+        for name in names:
+            names += [other for other in (install.needs.get(name, ()) if install else ()) if other not in names]
+        return self._not_provided(seen, names[1:])
+
+    def _not_provided(self, seen: Reader, names: list[str]) -> list[str]:
+        install = self.target.r_install(seen)
+        provided = {package.name for package, _ in self.plan.packages}
+        provided |= set(install.packages) if install else rpackages.SHIPPED_WITH_R
+        return [name for name in names if name not in provided]
+
+    def _install(self, host: Writer, name: str, source: str) -> None:
+        install = self.target.r_install(host)
+        assert install
+        program = Program(
+            install.rscript,
+            ["--vanilla", "install_package.R", rf"{install.root}\library", name, source],
+            variables={
+                "WINGPU_REPOSITORY": self.plan.repository,
+                "WINGPU_PACKAGE_TYPE": "win.binary" if self.plan.binaries_only else None,
+            },
+            files={"install_package.R": host_file("install_package.R")},
+        )
+        host.run(Job(f"Installing the R package {name}", program, mark=f"r-{name}"))

@@ -1,0 +1,149 @@
+"""Proof that the machine works."""
+
+import datetime
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from wingpu.adapter.operation import operation
+from wingpu.catalog.choose import uses_gpu
+from wingpu.engine.kinds import Call, Kind, Resource
+from wingpu.engine.needs import (
+    Need,
+    Scripts,
+)
+from wingpu.engine.run import HostRun
+from wingpu.facts.cuda import TOOLKITS
+from wingpu.facts.gpus import GPUS
+from wingpu.facts.snapshot import Snapshot
+from wingpu.facts.tools import R_INSTALLS
+from wingpu.facts.windows import WINDOWS
+from wingpu.model.differences import Action, Step
+from wingpu.model.errors import HostError
+from wingpu.model.ids import ResourceId
+from wingpu.probes.fingerprint import Verified, fingerprint, keep, last_verified
+from wingpu.remote.machine import Machine
+from wingpu.remote.queries import Query
+from wingpu.stack.models import LEVELS
+from wingpu.target.libraries import usual_libraries
+from wingpu.target.planning import conda_queries
+from wingpu.target.stacks import Checked
+from wingpu.target.target import Target
+
+from ..msvc import Compilers
+from .rivals import Rivals, personal_copies
+
+_ID = ResourceId("verification")
+
+
+@operation("Verification")
+def working(stack: Any = None, again: bool = False) -> Call:
+    """Verify the host up to the stack's level, unless the last result still stands. A pass is not a change.
+
+    + stack: what to verify, where it is not the host's stack
+    + again: verify even if nothing has changed, as `--data reverify=true` does
+
+    **Example:** `verify.working({"envs": {"torch": {"frameworks": {"torch": "2.11"}}}, "verify": "import"})`
+    """
+    return Call(Verification(again), stack, is_whole=True)
+
+
+@dataclass(frozen=True)
+class Verification(Kind):
+    again: bool
+    key: ClassVar[str] = "verify"
+    line: ClassVar[str] = "verify.working()"
+
+    @staticmethod
+    def queries(checked: Checked) -> Iterator[Query[Any]]:
+        if checked.outline.level or uses_gpu(checked.stack):
+            yield from (GPUS, TOOLKITS, usual_libraries(checked))
+            yield from Compilers.queries(checked)
+        yield from conda_queries(checked)
+        yield from [R_INSTALLS] if checked.stack.r else []
+        yield from personal_copies(checked.outline)
+
+    def declare(self, target: Target, seen: Snapshot) -> list[Resource]:
+        return [Rivals(target)]
+
+    def needs(self, target: Target) -> list[Need]:
+        return [Scripts()] if target.plan.level else []
+
+    def conclude(self, host: HostRun, call: Call, target: Target) -> None:
+        journal = host.journal
+        journal.reboot_due = host.observe(call, target, lambda seen: seen.read(WINDOWS).is_reboot_due)
+        # A host that lacks a part of its stack is not verified. The run says why as it fails.
+        if not target.plan.level or any(
+            f.is_failure for f in (journal.unmet if host.is_executing else journal.findings)
+        ):
+            return
+        last, doubt = host.observe(call, target, lambda seen: (last_verified(seen), doubt_of(seen, target)))
+        if not host.is_executing:
+            _note_doubt(host, target, doubt)
+            return
+        if last is None or doubt or self.again or host.reverify:
+            last = _verify(host.machine, target)
+        journal.verification = _summary(last)
+        if last.failure:
+            raise HostError(last.failure)
+        host.machine.say(journal.verification.capitalize())
+
+
+def doubt_of(seen: Snapshot, target: Target) -> Step | None:
+    """Why the last result does not stand."""
+
+    def step(before: str, message: str) -> Step:
+        return Step(_ID, Action.VERIFY, before=before, after=f"passed up to {target.plan.level}", message=message)
+
+    last, driver, days = last_verified(seen), seen.read(GPUS).driver, target.plan.verify.max_age_days
+    if last is None:
+        return step("none", "has never run")
+    if last.driver and driver and last.driver != driver:
+        message = f"is {driver}, and {target.too_old_for(driver) or f'was verified as {last.driver}'}"
+        return Step(ResourceId("driver"), Action.VERIFY, before=driver, after=last.driver, message=message)
+    if last.failure:
+        return step("failed", f"failed: {last.failure}")
+    if last.fingerprint != fingerprint(seen, target):
+        return step("stale", "is stale: the machine or its stack has changed since")
+    if not 0 <= last.age_days + 1 <= days + 1:
+        return step(f"{last.age_days:.0f} days old", f"is over {days:g} days old")
+    return None
+
+
+def _note_doubt(host: HostRun, target: Target, doubt: Step | None) -> None:
+    journal = host.journal
+    others = [found.id for found in journal.found if found.id.kind != "reboot"]
+    if doubt or any(step.id.kind != "reboot" for step in journal.steps):
+        journal.will_verify = target.plan.level
+    # Whatever else has drifted has made the verification stale too, which would be no news.
+    if doubt and doubt.id not in others and (doubt.id.kind == "driver" or not others):
+        journal.seen.append(doubt)
+
+
+def _verify(machine: Machine, target: Target) -> Verified:
+    # A converged host need not wait for the checks to load.
+    from wingpu.probes.levels import verify_up_to
+
+    assert target.plan.level
+    machine.lock()
+    machine.say(f"Verifying up to {target.plan.level}")
+    machine.prefetch(Verification.queries(target.checked))
+    before, driver = fingerprint(machine, target), machine.read(GPUS).driver
+    outcome = verify_up_to(machine, target, target.plan.level)
+    for note in outcome.notes:
+        machine.say(note)
+    verified = Verified(
+        fingerprint=before,
+        time=datetime.datetime.now(datetime.UTC),
+        driver=driver,
+        passed=list(outcome.passed),
+        failure="\n".join(outcome.failures) or None,
+    )
+    keep(machine, verified)
+    return verified
+
+
+def _summary(verified: Verified) -> str:
+    missed = [level for level in LEVELS if level not in verified.passed]
+    parts = [f"verified: {', '.join(verified.passed)}"] if verified.passed else []
+    return "; ".join(parts + ([f"not verified: {', '.join(missed)}"] if missed else []))

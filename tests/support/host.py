@@ -1,0 +1,115 @@
+"""Runs operations through pyinfra, in this process, on any host that can give a `machine`."""
+
+import logging
+import runpy
+from dataclasses import dataclass, field
+
+from pyinfra.api import Config, Inventory, State
+from pyinfra.api.exceptions import PyinfraError
+from pyinfra.api.operations import run_ops
+from pyinfra.context import ctx_config, ctx_host, ctx_inventory, ctx_state
+
+from tests.support.project import REPOSITORY
+from wingpu.adapter import endings
+from wingpu.adapter.state import run_of
+from wingpu.engine.run import Purpose
+from wingpu.model.differences import Finding
+from wingpu.report.outcome import HostOutcome
+
+TOOLKITS = r"C:\Program Files\NVIDIA GPU Computing Toolkit\CUDA"
+ENVS = r"C:\ProgramData\miniforge3\envs"
+
+
+def group(name):
+    return runpy.run_path(str(REPOSITORY / "group_data" / f"{name}.py"))["stack"]
+
+
+def whole_deploy():
+    runpy.run_path(str(REPOSITORY / "deploy.py"))
+
+
+def _values(change):
+    return change.resource, change.expected, change.actual
+
+
+@dataclass
+class Outcome:
+    found: list = field(default_factory=list)
+    applied: list = field(default_factory=list)
+    error: str = ""
+    said: str = ""
+    host: HostOutcome | None = None
+
+    def ok(self):
+        assert not self.error, f"{self.error}\n{self.said}"
+        return self
+
+
+class Host:
+    """A subclass has `project`, `data(stack, **keys)`, `machine(say)` and `files()`."""
+
+    def run(self, deploy=whole_deploy, stack=None, *, dry=False, drift=False, **keys):
+        """Run `deploy` through pyinfra in this process: detection, and then execution."""
+        said = []
+        state = State(Inventory(([("@winrm/pc", self.data(stack, **keys))], {})), Config())
+        state.cwd = str(self.project.folder)
+        run = run_of(state)
+        run.purpose = Purpose.DRIFT if drift else Purpose.DRY if dry else Purpose.DEPLOY
+        host = state.inventory.get_host("pc")
+        machine = host.connector.machine = self.machine(said.append)
+        host.connected = True
+        state.activate_host(host)
+        logging.getLogger("pyinfra").setLevel(logging.CRITICAL)
+        with ctx_state.use(state), ctx_inventory.use(state.inventory), ctx_config.use(state.config):
+            with ctx_host.use(host):
+                deploy()
+            try:
+                if not (dry or drift):
+                    run_ops(state)
+            except PyinfraError:
+                assert state.failed_hosts
+            finally:
+                machine.unlock()
+        journal = run.journals["pc"]
+        error = "\n".join(journal.failures())
+        return Outcome(journal.found, journal.applied, error, "\n".join(said), endings.outcome(run, host))
+
+    def cycle(self, deploy, is_right, damage, stack=None):
+        """Dry run, apply, apply again, damage and repair. Returns what the damage was reported as."""
+        before = self.files()
+        assert self.run(deploy, stack, dry=True).ok().found
+        assert self.files() == before
+        assert not is_right()
+        assert self.run(deploy, stack).ok().applied
+        assert is_right()
+        before = self.files()
+        assert not self.run(deploy, stack).ok().applied
+        assert self.files() == before
+        damage()
+        assert not is_right()
+        repair = self.run(deploy, stack).ok()
+        assert repair.applied
+        assert is_right()
+        assert not self.run(deploy, stack, dry=True).ok().found
+        return repair.found
+
+    def drift(self, stack):
+        return [_values(change) for change in self.run(stack=stack, drift=True).ok().found]
+
+    def repaired(self, stack):
+        """What a drift check reports, which one deploy must then repair."""
+        found = self.run(stack=stack, drift=True).ok().found
+        assert not [change for change in found if isinstance(change, Finding)]
+        self.run(stack=stack).ok()
+        assert self.drift(stack) == []
+        return list(map(_values, found))
+
+    def left_to_a_person(self, stack, repair):
+        """What a drift check reports with a remedy, which a deploy must leave alone and `repair` must end."""
+        found = self.run(stack=stack, drift=True).ok().found
+        assert all(isinstance(change, Finding) for change in found)
+        assert not self.run(stack=stack).applied
+        repair()
+        self.run(stack=stack).ok()
+        assert self.drift(stack) == []
+        return list(map(_values, found))

@@ -1,0 +1,182 @@
+"""The scripts that change a host. Each function has the name of one, and takes the host's state and the arguments."""
+
+import hashlib
+import json
+import shlex
+
+from tests.support.memory import programs, reads
+from tests.support.memory.disk import Refusal, name_of
+from tests.support.memory.state import STATE
+from wingpu.remote import library
+
+
+def lock(state, token, replace, **holder):
+    if state.lock and state.lock["token"] not in (token, replace):
+        return {"holder": state.lock}
+    state.disk.make_folder(STATE)
+    state.lock = {"token": token, **holder}
+    return {"holder": None}
+
+
+def unlock(state, token, **_):
+    if state.lock and state.lock["token"] == token:
+        state.lock = None
+
+
+def nothing(state):
+    pass
+
+
+def write_ledger(state, text):
+    state.disk.write(rf"{STATE}\ledger.jsonl", text)
+    for record in state.disk.files(rf"{STATE}\records"):
+        if name_of(record) != "verification.json":
+            state.disk.remove(record)
+
+
+def write_state(state, path, text):
+    if text is None:
+        state.disk.remove(rf"{STATE}\{path}")
+    else:
+        state.disk.write(rf"{STATE}\{path}", text)
+
+
+def set_variables(state, variables):
+    for variable in variables:
+        if (state.variable(variable["name"]) or "") not in (variable["before"] or "", variable["value"] or ""):
+            raise Refusal(f"Another program changed {variable['name']} just now. Run again.")
+        if variable["backup"]:
+            state.disk.write(variable["backup"], variable["before"])
+        state.set_variable(variable["name"], variable["value"], variable["expand"])
+        programs.may_be_cut(state)
+
+
+def write_file(state, targets, payload):
+    disk = state.disk
+    for target in targets:
+        path = target["path"]
+        if disk.read(path) == payload:
+            continue
+        if disk.is_file(path) and target["checks"] and disk.sha256(path) != target["before"]:
+            raise Refusal(f"Could not write {path}: Another program changed it just now. Run again.")
+        if disk.is_file(path) and target["backup"]:
+            disk.write(target["backup"], disk.read(path))
+        disk.write(path, payload)
+        programs.may_be_cut(state)
+
+
+def remove_files(state, files):
+    disk = state.disk
+    for file in files:
+        if disk.sha256(file["path"]) != file["sha256"] or reads.link_above(state, file["root"] or "C:", file["path"]):
+            continue
+        if file["backup"] and disk.is_file(file["backup"]):
+            disk.write(file["path"], disk.read(file["backup"]))
+        else:
+            disk.remove(file["path"])
+        programs.may_be_cut(state)
+
+
+def folder(state, action, path, to=None):
+    if action == "guard":
+        state.disk.make_folder(path)
+        reads.trust(state, [path])
+    elif action == "close":
+        state.disk.open_to_all.discard(path.lower())
+    elif action == "remove":
+        for file in list(state.disk.walk(path))[::2]:
+            state.disk.remove(file)
+        programs.may_be_cut(state)
+        state.disk.remove(path)
+    elif state.disk.is_folder(path):
+        state.disk.move(path, to)
+
+
+def forget_distributions(state, prefix, names):
+    for path in state.disk.folders(rf"{prefix}\Lib\site-packages", "*-info"):
+        if name_of(path).partition("-")[0].replace("_", "-") in names:
+            state.disk.remove(path)
+
+
+def upload(state, path, offset, sha256, payload):
+    disk, partial = state.disk, f"{path}.wingpu-part"
+    if sha256 and not disk.is_file(partial) and disk.sha256(path) == sha256:
+        return
+    disk.write(partial, (disk.read(partial) or b"")[:offset] + payload)
+    if sha256:
+        assert disk.sha256(partial) == sha256
+        disk.remove(path)
+        disk.move(partial, path)
+
+
+def restart(state):
+    if state.boot_notes:
+        state.boot()
+
+
+def job_list(state):
+    return []
+
+
+def job_start(state, id, mark, job, files, **_):
+    """The job runs to its end at once."""
+    if id in state.jobs:
+        return
+    job, log = json.loads(job), []
+    state.jobs[id] = None, log
+    if mark:
+        write_state(state, rf"unfinished\{mark}", "")
+    result = {"exit_code": 0, "error": None, "value": None}
+    try:
+        if program := job["program"]:
+            variables = {pair["name"]: pair["value"] for pair in program["variables"]}
+            arguments = [word.strip('"') for word in shlex.split(program["arguments"], posix=False)]
+            texts = {file["name"]: file["value"] for file in files}
+            result["exit_code"] = programs.run(
+                programs.Started(state, program["path"], arguments, variables, texts, log)
+            )
+        else:
+            work = _fetch if job["script"] == library.source("fetch") else _place
+            result["value"] = work(state, **job["arguments"])
+    except Refusal as refusal:
+        result |= {"exit_code": None, "error": str(refusal)}
+    state.boot_notes |= {n["name"]: n["value"] for n in job["bootNotes"] if n["code"] == result["exit_code"]}
+    if mark and result["exit_code"] in job["successCodes"]:
+        write_state(state, rf"unfinished\{mark}", None)
+    state.jobs[id] = json.dumps(result), log
+
+
+def job_poll(state, id, seconds):
+    result, log = state.jobs[id]
+    return {"finished": True, "folder": rf"{STATE}\jobs\{id}", "log": "\n".join(log), "result": result}
+
+
+def _fetch(state, source, path, sha256, **_):
+    """A download from an address is an empty file of that name, which is all that the programs here go by."""
+    if source.startswith("http"):
+        state.disk.write(path, "")
+    elif state.disk.is_folder(source):
+        return source
+    elif sha256 not in (None, hashlib.sha256(data := state.disk.read(source)).hexdigest()):
+        raise Refusal("Its sha256 is wrong.")
+    else:
+        state.disk.write(path, data)
+    return path
+
+
+def _place(state, files, obsolete):
+    disk = state.disk
+    arriving = [file for file in files if disk.sha256(file["path"]) != file["sha256"]]
+    leaving = [file for file in obsolete if disk.sha256(file["path"]) == file["sha256"]]
+    for file in (*arriving, *leaving):
+        if file["path"].lower() in disk.held:
+            raise Refusal(f"{file['path']} is in use by a running program, so nothing was changed.")
+        assert file in leaving or disk.sha256(file["path"]) == file["before"]
+    for file in arriving:
+        if file["backup"]:
+            disk.write(file["backup"], disk.read(file["path"]))
+    for file in arriving:
+        disk.write(file["path"], reads.members_of(state, file["archive"])[file["member"]])
+        programs.may_be_cut(state)
+    remove_files(state, [{**file, "root": None} for file in leaving])
+    return [disk.stamp(file["path"]) for file in files]

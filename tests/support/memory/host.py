@@ -1,0 +1,84 @@
+"""The host in memory, behind the same machine as any other."""
+
+import inspect
+import json
+
+from tests.support.host import Host
+from tests.support.memory import changes, reads
+from tests.support.memory.disk import Refusal
+from tests.support.memory.state import PROGRAM_DATA, SYSTEM32, State
+from tests.support.project import Project
+from wingpu.remote.machine import Machine
+from wingpu.remote.session import Reply
+
+SCRIPTS = {
+    name: (function, "payload" in inspect.signature(function).parameters)
+    for module in (reads, changes)
+    for name, function in inspect.getmembers(module, inspect.isfunction)
+    if function.__module__ == module.__name__
+}
+
+
+class MemoryLink:
+    mode = "persistent"
+
+    def __init__(self, state):
+        self.state = state
+        # The names of the scripts of each round trip.
+        self.batches = []
+
+    def call_all(self, requests, *, only_reads=False):
+        self.batches.append([request.script for request in requests])
+        return [self.answer(request) for request in requests]
+
+    def answer(self, request):
+        """As loop.ps1 does: the lock, then the ledger, then the script. Values pass through JSON both ways."""
+        function, takes_payload = SCRIPTS[request.script]
+        arguments = json.loads(json.dumps(request.arguments)) | ({"payload": request.payload} if takes_payload else {})
+        try:
+            if request.lock and changes.lock(self.state, **request.lock)["holder"]:
+                raise Refusal("Another run took this host after our lock had lapsed.")
+            if request.ledger:
+                changes.write_ledger(self.state, request.ledger)
+            return Reply(json.loads(json.dumps(function(self.state, **arguments))))
+        except Refusal as refusal:
+            return Reply(error=str(refusal))
+
+    def quotas(self):
+        return {}
+
+    def close(self):
+        pass
+
+
+def new_state(gpus=("GTX 1060",), driver="425.31", windows="10", server=None, people=("student",)):
+    profiles = [rf"C:\Users\{name}" for name in ("admin", *people, "Default")]
+    state = State(gpus, driver, windows, profiles, server)
+    for folder in (*profiles, SYSTEM32, PROGRAM_DATA):
+        state.disk.make_folder(folder)
+    state.set_variable("PATH", r"%SystemRoot%\system32;%SystemRoot%", True)
+    return state
+
+
+class MemoryPc(Host):
+    def __init__(self, folder, site=None, **specification):
+        self.project, self.site = Project(folder), {"verify": "driver", **(site or {})}
+        self.connection = {}
+        self.become(new_state(**specification))
+
+    def become(self, state):
+        self.state, self.disk, self.link = state, state.disk, MemoryLink(state)
+        self.write, self.set_variable = state.disk.write, state.set_variable
+
+    def data(self, stack=None, **keys):
+        return {**self.connection, "stack": {**self.site, **(stack or {})}, **keys}
+
+    def machine(self, say=print):
+        return Machine("pc", self.link, say)
+
+    def files(self):
+        return self.disk.everything()
+
+    def add_profile(self, name):
+        self.disk.make_folder(rf"C:\Users\{name}")
+        self.state.profiles.insert(-1, rf"C:\Users\{name}")

@@ -1,0 +1,255 @@
+"""Installers, conda, pip, R and the probes, as far as wingpu can see them. They follow the sandbox's stand-ins."""
+
+import io
+import json
+import re
+import zipfile
+from dataclasses import dataclass
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from tests.support.host import TOOLKITS
+from tests.support.memory.disk import name_of, parent
+from tests.support.memory.state import PROGRAM_FILES, PROGRAM_FILES_X86, State
+from wingpu.sandbox.host import GPUS
+
+LIBRARIES = ("cudart", "cublas", "cufft", "curand", "cusolver", "cusparse", "nvrtc")
+# What each package brings with it.
+CONDA_DEPENDENCIES = {"python": ["pip", "libffi"]}
+PIP_DEPENDENCIES = {"torch": ["sympy"]}
+R_IMPORTS = {"stringr": "stringi"}
+
+
+class PowerCut(Exception):
+    """Whatever was running stops where it is."""
+
+
+def may_be_cut(state):
+    if state.faults.pop("power", None):
+        raise PowerCut
+
+
+@dataclass
+class Started:
+    state: State
+    path: str
+    arguments: list
+    variables: dict
+    files: dict
+    log: list
+
+    @property
+    def disk(self):
+        return self.state.disk
+
+    def after(self, flag):
+        return self.arguments[self.arguments.index(flag) + 1]
+
+
+def run(started):
+    """Returns the exit code. A fault is "nothing", "half", "reboot-due" or an exit code."""
+    name, work = next((name, work) for pattern, name, work in _PROGRAMS if re.search(pattern, name_of(started.path)))
+    fault = started.state.faults.get(name)
+    if fault == "nothing" or isinstance(fault, int):
+        return 0 if fault == "nothing" else fault
+    # A program yields once it has done half of its work, and may end by yielding its exit code.
+    work = work(started)
+    next(work, None)
+    may_be_cut(started.state)
+    if fault == "half":
+        return 2
+    code = next(work, 0)
+    started.state.completed[name] += not code or name == "driver"
+    return {"cuda": 1}.get(name, 3010) if fault == "reboot-due" else code
+
+
+def _driver(started):
+    yield
+    started.state.driver_after_reboot = name_of(started.path).partition("-")[0]
+    yield 1
+
+
+def toolkit_files(version):
+    dlls = r"bin\x64" if float(version) >= 13 else "bin"
+    return [
+        r"bin\nvcc.exe",
+        r"include\cuda.h",
+        *(rf"{dlls}\{name}64_{version.replace('.', '')}.dll" for name in LIBRARIES),
+    ]
+
+
+def _cuda(started):
+    version, state = started.arguments[-1].rpartition("_")[2], started.state
+    root = rf"{TOOLKITS}\v{version}"
+    for file in toolkit_files(version):
+        started.disk.write(rf"{root}\{file}", "stand-in")
+    yield
+    state.set_variable("CUDA_PATH", root)
+    own = [rf"{root}\bin", rf"{root}\libnvvp"]
+    path = ";".join(own + [entry for entry in state.variable("PATH").split(";") if entry not in own])
+    state.set_variable("PATH", path[:140] if state.faults.get("path") else path, not state.faults.get("path"))
+
+
+def _cuda_uninstaller(started):
+    version, state = re.search(r"CUDAToolkit_(\S+)", " ".join(started.arguments))[1], started.state
+    root = rf"{TOOLKITS}\v{version}"
+    yield
+    for file in toolkit_files(version):
+        started.disk.remove(rf"{root}\{file}")
+    path = [entry for entry in state.variable("PATH").split(";") if not entry.startswith(root)]
+    state.set_variable("PATH", ";".join(path), True)
+
+
+def _msvc(started):
+    year = re.search(r"\d{4}", name_of(started.path))[0]
+    root = rf"{PROGRAM_FILES_X86}\Microsoft Visual Studio\{year}\BuildTools"
+    pinned = re.search(r"VC\.(14\.\d+)\.", " ".join(started.arguments))
+    toolset = f"{pinned[1] if pinned else {'2019': '14.29', '2022': '14.44'}[year]}.30000"
+    toolset = "14.0" if "VC.140" in " ".join(started.arguments) else toolset
+    started.state.studios[root] = toolset, {*started.state.studios.get(root, ("", ()))[1], *started.arguments}
+    started.disk.write(rf"{root}\VC\Tools\MSVC\{toolset}\bin\Hostx64\x64\cl.exe", "stand-in")
+    yield
+
+
+def _runtime(started):
+    yield
+    started.state.runtime = "v14.44"
+
+
+def _conda_setup(started):
+    root = started.arguments[-1].removeprefix("/D=")
+    title, version = name_of(started.path).partition("-Windows")[0].split("-", 1)
+    assert not started.disk.names(root), "the installer refuses a folder that is not empty"
+    for file in ("python.exe", r"Scripts\conda.exe", r"conda-meta\conda-26.1.0-0.json"):
+        started.disk.write(rf"{root}\{file}", "stand-in")
+    yield
+    started.disk.write(rf"{root}\Uninstall-{title}.exe", "stand-in")
+    started.state.condas[root] = f"{title} {version} (Python 3.13 64-bit)"
+
+
+def put_conda_package(disk, prefix, name, version, build="0"):
+    remove_conda_package(disk, prefix, name)
+    disk.write(rf"{prefix}\conda-meta\{name}-{version}-{build}.json", "{}")
+    disk.write(rf"{prefix}\conda-meta\history", "")
+    if name == "python":
+        disk.write(rf"{prefix}\python.exe", version)
+    if name == "pip":
+        put_distribution(disk, prefix, name, version)
+
+
+def remove_conda_package(disk, prefix, name):
+    for record in disk.files(rf"{prefix}\conda-meta", f"{name}-*.json"):
+        if name_of(record).rsplit("-", 2)[0] == name:
+            disk.remove(record)
+
+
+def _conda(started):
+    action, prefix, disk = started.arguments[0], started.after("--prefix"), started.disk
+    specs = re.sub(r"--(channel|file) \S+|--\S+", "", " ".join(started.arguments[5:])).split()
+    if action == "remove":
+        yield
+        for name in specs:
+            remove_conda_package(disk, prefix, name)
+        return
+    urls = [line.partition("#")[0] for line in started.files["packages.txt"].split()[1:]]
+    packages = [re.sub(r"\.(conda|tar\.bz2)$", "", url.rpartition("/")[2]).rsplit("-", 2) for url in urls]
+    for name, version in (re.match(r"([\w.-]+)(?:>?=+([\d.]*\d))?", spec).groups() for spec in specs):
+        brought = CONDA_DEPENDENCIES.get(name, ()) if action == "create" else ()
+        if version or not disk.files(rf"{prefix}\conda-meta", f"{name}-*.json"):
+            packages.append((name, f"{version}.0" if name == "python" else version or "1.0"))
+        packages += [(other, "1.0") for other in brought]
+    if any(package[0] == "nosuch" for package in packages):
+        yield
+        yield 1
+    for package in packages[:1]:
+        put_conda_package(disk, prefix, *package)
+    yield
+    for package in packages[1:]:
+        put_conda_package(disk, prefix, *package)
+    started.state.completed[f"conda {action}"] += 1
+
+
+def put_distribution(disk, prefix, name, version):
+    remove_distribution(disk, prefix, name)
+    disk.write(rf"{prefix}\Lib\site-packages\{name.replace('-', '_')}-{version}.dist-info\METADATA", "")
+
+
+def remove_distribution(disk, prefix, name):
+    for folder in disk.folders(rf"{prefix}\Lib\site-packages", f"{name.replace('-', '_')}-*-info"):
+        disk.remove(folder)
+
+
+def _python(started):
+    disk, prefix, action = started.disk, parent(started.path), started.arguments[2]
+    if action == "uninstall":
+        for name in started.arguments[4:-1]:
+            remove_distribution(disk, prefix, name)
+    lines = started.files["requirements.txt"].split("\n")[1:-1] if action == "install" else []
+    wanted = {}
+    for line in lines:
+        if line.startswith("file:"):
+            line = "==".join(line.rpartition("/")[2].split("-")[:2])
+        requirement = Requirement(line.partition(" --hash")[0])
+        name, pins = (
+            canonicalize_name(requirement.name),
+            [s.version for s in requirement.specifier if s.operator == "=="],
+        )
+        build = re.search(r"cu\d+", started.variables.get("PIP_INDEX_URL") or "")
+        found = [name_of(path).split("-")[1][:-5] for path in disk.folders(rf"{prefix}\Lib\site-packages", f"{name}-*")]
+        if not any(requirement.specifier.contains(version) for version in found):
+            version = pins[0].replace("*", "0") if pins else "1.0"
+            wanted[name] = f"{version}+{build[0]}" if build and name == "torch" and "+" not in version else version
+        wanted |= dict.fromkeys(() if "--no-deps" in started.arguments else PIP_DEPENDENCIES.get(name, ()), "1.0")
+    for number, (name, version) in enumerate({} if "nosuch" in wanted else wanted.items()):
+        put_distribution(disk, prefix, name, version)
+        if number == 0:
+            may_be_cut(started.state)
+    yield
+    yield int("nosuch" in wanted)
+
+
+def _r_setup(started):
+    root = rf"{PROGRAM_FILES}\R\R-{name_of(started.path).split('-')[1]}"
+    started.disk.write(rf"{root}\bin\x64\Rscript.exe", "stand-in")
+    yield
+    for name in ("base", "methods", "utils"):
+        started.disk.write(rf"{root}\library\{name}\DESCRIPTION", "Version: 1\n")
+
+
+def _rscript(started):
+    library, name, source = started.arguments[2:]
+    started.disk.remove(rf"{library}\{name}")
+    yield
+    if source == "-":
+        for package in filter(None, [name, R_IMPORTS.get(name)]):
+            started.disk.write(
+                rf"{library}\{package}\DESCRIPTION", f"Version: 1.5\nImports: {R_IMPORTS.get(package, '')}"
+            )
+        return
+    with zipfile.ZipFile(io.BytesIO(started.disk.read(source))) as archive:
+        for member in archive.namelist():
+            started.disk.write("\\".join([library, *member.split("/")]), archive.read(member))
+
+
+def _probe(started):
+    """Only the driver level: the others load real DLLs, and so are tested on the sandbox."""
+    wrong = int(started.state.faults.get("gpu") == "wrong-numbers")
+    devices = [{"name": GPUS[name][0], "wrong": wrong, "count": 1024} for name in started.state.gpus]
+    started.log += [f"@probe {json.dumps(finding)}" for finding in ({"stage": "driver"}, *devices)]
+    yield
+
+
+_PROGRAMS = [
+    (r"^\d+\.\d+-", "driver", _driver),
+    ("^cuda_", "cuda", _cuda),
+    ("^rundll32", "cuda-uninstall", _cuda_uninstaller),
+    ("^vs_buildtools", "msvc", _msvc),
+    ("(?i)^vc_redist", "runtime", _runtime),
+    ("^Mini", "conda", _conda_setup),
+    ("^conda.exe", "conda.exe", _conda),
+    ("^python.exe", "pip", _python),
+    ("^R-", "r", _r_setup),
+    ("^Rscript", "rscript", _rscript),
+    ("^powershell", "probe", _probe),
+]

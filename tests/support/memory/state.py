@@ -1,0 +1,53 @@
+"""What the host in memory has, beside its disk."""
+
+import collections
+from dataclasses import dataclass, field
+
+from tests.support.memory.disk import Disk
+
+SYSTEM32, PROGRAM_DATA = r"C:\windows\system32", r"C:\ProgramData"
+PROGRAM_FILES, PROGRAM_FILES_X86 = r"C:\Program Files", r"C:\Program Files (x86)"
+STATE = rf"{PROGRAM_DATA}\wingpu"
+
+
+@dataclass
+class State:
+    gpus: tuple
+    driver: str | None
+    windows: str
+    profiles: list
+    server: str | None = None
+    disk: Disk = field(default_factory=Disk)
+    # By upper-case name: the name as it is spelt, the text, and whether it expands.
+    variables: dict = field(default_factory=dict)
+    boot_notes: dict = field(default_factory=dict)
+    windows_wants_reboot: bool = False
+    driver_after_reboot: str | None = None
+    free_bytes: int = 200 * 2**30
+    # By root, the name of its uninstall entry; and by root, each Visual Studio's toolset and components.
+    condas: dict = field(default_factory=dict)
+    studios: dict = field(default_factory=dict)
+    runtime: str = ""
+    logged_on: list = field(default_factory=list)
+    gpu_jobs: list = field(default_factory=list)
+    readiness: dict = field(default_factory=dict)
+    lock: dict | None = None
+    # By id, the result of each job and its log. One that was cut off has no result.
+    jobs: dict = field(default_factory=dict)
+    # How programs misbehave, by their short names, and how often each has done its whole work.
+    faults: dict = field(default_factory=dict)
+    completed: collections.Counter = field(default_factory=collections.Counter)
+
+    def variable(self, name):
+        return self.variables.get(name.upper(), (name, None, False))[1]
+
+    def set_variable(self, name, value, expand=False):
+        if value is None:
+            self.variables.pop(name.upper(), None)
+        else:
+            self.variables[name.upper()] = self.variables.get(name.upper(), (name,))[0], value, expand
+
+    def boot(self):
+        self.boot_notes, self.windows_wants_reboot = {}, False
+        self.driver, self.driver_after_reboot = self.driver_after_reboot or self.driver, None
+        self.completed["boot"] += 1

@@ -1,0 +1,58 @@
+"""Runs a deploy file without executing anything, as drift and doctor do."""
+
+from wingpu.adapter import inventories  # isort: skip
+
+import inspect
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pyinfra.api import Host
+from pyinfra.api.exceptions import DeployError
+from pyinfra_cli.util import exec_file
+
+from wingpu.adapter.connector import machine_of
+from wingpu.adapter.state import PyinfraRun
+from wingpu.engine.run import Purpose
+from wingpu.model.differences import Action, Step
+from wingpu.model.errors import HostError, StackError
+from wingpu.model.ids import ResourceId
+
+
+def load(inventory: str, limits: Sequence[str], deploy: str, purpose: Purpose, **data: Any) -> PyinfraRun:
+    run = inventories.load(inventory, limits, **data)
+    run.purpose, run.state.current_deploy_filename = purpose, deploy
+    run.check_stacks()
+    try:
+        compile(Path(deploy).read_text("utf-8"), deploy, "exec")
+    except (SyntaxError, UnicodeError) as error:
+        raise StackError(f"Could not load {deploy}: {error}") from None
+    return run
+
+
+def detect(run: PyinfraRun, host: Host) -> None:
+    """Fill the host's journal, with what the site's own operations would do too."""
+    state, journal = run.state, run.journals[host.name]
+    try:
+        exec_file(state.current_deploy_filename)
+    except DeployError as error:
+        raise StackError(str(error)) from None
+    if not journal.calls:
+        # Nothing may have asked PowerShell for anything, and a host that cannot answer is not in sync.
+        machine_of(host).session.call_all([])
+    if host in state.failed_hosts and not journal.failures():
+        failure = HostError("A fact of the site's own could not be read.", "Run pyinfra with --dry to see which.")
+        journal.errors.append(str(failure))
+        journal.exceptions.append(failure)
+        return
+    for op_hash, operation in state.ops[host].items():
+        if op_hash in run.own_operations or not operation.operation_meta.will_change:
+            continue
+        name = ", ".join(sorted(state.op_meta[op_hash].names))
+        # One such as server.shell runs every time, so that it would run says nothing of the host.
+        if getattr(inspect.getclosurevars(operation.command_generator).nonlocals.get("func"), "is_idempotent", True):
+            id_, message = ResourceId("operation", name), "would change the host"
+            journal.seen.append(Step(id_, Action.UPDATE, before="a change", after="no change", message=message))
+        else:
+            journal.unchecked.append(name)
+    state.ops[host].clear()

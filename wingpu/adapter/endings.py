@@ -1,0 +1,56 @@
+"""Adds the plan and the summary to what pyinfra's command line prints."""
+
+import sys
+
+import click
+from pyinfra.api import Host, State
+
+from wingpu.adapter.state import PyinfraRun
+from wingpu.report.outcome import HostOutcome
+from wingpu.report.plan import plan_text
+from wingpu.report.summary import summary
+
+
+def show_plan_before_the_question(run: PyinfraRun) -> None:
+    """pyinfra has no callback between looking and asking whether to go on. It prints its own table there."""
+    command_line = vars(sys.modules["pyinfra_cli.cli"])
+    if print_table := command_line.get("print_meta"):
+
+        def print_both(state: State) -> None:
+            print_table(state)
+            show_plan(run)
+
+        command_line["print_meta"] = print_both
+
+
+def show_plan(run: PyinfraRun) -> None:
+    has_looked = run.state.check_for_changes and not run.state.is_executing
+    if has_looked and not run.has_shown_plan and any(journal.calls for journal in run.journals.values()):
+        run.has_shown_plan = True
+        click.echo(plan_text([outcome(run, host) for host in run.hosts()], run.shows_diffs), err=True)
+
+
+def show_summary(run: PyinfraRun) -> None:
+    if run.journals or run.state.activated_hosts:
+        click.echo(summary([outcome(run, host) for host in run.hosts()], run.state.is_executing), err=True)
+
+
+def outcome(run: PyinfraRun, host: Host) -> HostOutcome:
+    state, journal = run.state, run.journals[host.name]
+    has_looked, changed = state.check_for_changes and not state.is_executing, []
+    for op_hash, operation in state.ops[host].items():
+        meta = operation.operation_meta
+        if op_hash not in run.own_operations and (
+            meta.did_change() if meta.is_complete() else has_looked and meta.will_change
+        ):
+            changed += sorted(state.op_meta[op_hash].names)
+    # A deploy file whose operations all have arguments is not meant to carry out the stack.
+    follows_stack = any(call.uses_stack for call in journal.calls)
+    return HostOutcome(
+        host.name,
+        journal,
+        has_failed=host in state.failed_hosts or bool(journal.errors and host not in state.activated_hosts),
+        is_finished=all(operation.operation_meta.is_complete() for operation in state.ops[host].values()),
+        site_changes=changed,
+        unhandled=journal.unhandled(run.inventory.of(host).stack) if follows_stack else [],
+    )

@@ -1,0 +1,79 @@
+"""Finds each host's stack in a pyinfra inventory."""
+
+import difflib
+import functools
+from collections.abc import Iterable
+
+from pyinfra.api import Host, Inventory
+
+from wingpu.model.errors import StackError
+from wingpu.model.text import names_text
+from wingpu.stack.merge import Layer, merge
+from wingpu.stack.models import Stack
+from wingpu.stack.parse import parse_stack
+from wingpu.target.stacks import Checked, Stacks
+
+
+class InventoryStacks:
+    def __init__(self, inventory: Inventory, stacks: Stacks) -> None:
+        self._inventory = inventory
+        self._stacks = stacks
+        self._parsed: dict[int, tuple[object, Stack]] = {}
+        self._of_layers: dict[tuple[int, ...], Checked] = {}
+        self._of_host: dict[str, Checked] = {}
+
+    def of(self, host: Host) -> Checked:
+        if host.name not in self._of_host:
+            layers = list(self._layers(host))
+            key = tuple(number for layer in layers for number in (layer.rank, id(layer.stack)))
+            if key not in self._of_layers:
+                origin = " with ".join(layer.origin for layer in layers)
+                self._of_layers[key] = self._stacks.check(merge(layers), origin)
+            self._of_host[host.name] = self._of_layers[key]
+        return self._of_host[host.name]
+
+    def check_all(self, hosts: Iterable[Host]) -> None:
+        problems: dict[str, list[str]] = {}
+        for host in hosts:
+            try:
+                self.of(host)
+            except StackError as error:
+                problems.setdefault(str(error), []).append(host.name)
+        if problems:
+            raise StackError("\n".join(f"{text}\n  Hosts: {names_text(names)}" for text, names in problems.items()))
+
+    def _layers(self, host: Host) -> Iterable[Layer]:
+        sources = [("group_data/all.py", 0, self._inventory.get_data())]
+        groups = [group for group in dict.fromkeys(host.groups) if group != "all"]
+        sources += [(f"group_data/{group}.py", 1, self._inventory.get_group_data(group)) for group in groups]
+        sources.append(("the host's own data", 2, host.host_data))
+        for origin, rank, data in sources:
+            if "stack" in data:
+                value = data["stack"]
+                if id(value) not in self._parsed:
+                    self._parsed[id(value)] = value, parse_stack(value, origin)
+                yield Layer(origin, rank, self._parsed[id(value)][1])
+            elif near := list(filter(_is_like_stack, data)):
+                raise StackError(f'{origin} sets "{near[0]}". Did you mean "stack"?')
+        self._refuse_misspelt_file(groups)
+
+    @functools.cached_property
+    def _group_files(self) -> set[str]:
+        return {path.stem for path in (self._stacks.project / "group_data").glob("*.py")}
+
+    def _refuse_misspelt_file(self, groups: list[str]) -> None:
+        unused = {name.lower(): name for name in self._group_files - set(self._inventory.groups)}
+        for group in set(groups) - self._group_files:
+            near = difflib.get_close_matches(group.lower(), unused, n=1, cutoff=0.8)
+            # Groups such as room1 and room2 differ on purpose.
+            numbered = near and all(name[-1].isdigit() for name in (group, near[0])) and group[-1] != near[0][-1]
+            if near and not numbered:
+                raise StackError(
+                    f'The group "{group}" has no file in group_data, and group_data/{unused[near[0]]}.py has no group. '
+                    f"Give the two the same name or, if they differ on purpose, add an empty group_data/{group}.py."
+                )
+
+
+@functools.cache
+def _is_like_stack(key: str) -> bool:
+    return bool(difflib.get_close_matches(key.lower(), ["stack"], cutoff=0.79))

@@ -1,1 +1,0 @@
-"""The machinery that operations share: plan, compare, change, and read again."""

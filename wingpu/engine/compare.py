@@ -1,0 +1,75 @@
+"""The one comparison that a deploy, a dry run and a drift check all use."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from wingpu.engine.kinds import Call, Resource
+from wingpu.engine.needs import Need
+from wingpu.engine.run import HostRun
+from wingpu.facts.ledger import LEDGER
+from wingpu.facts.snapshot import Snapshot
+from wingpu.model.differences import Finding, Result, Step
+from wingpu.model.errors import HostError, MismatchError
+from wingpu.model.problem import Problem
+from wingpu.remote.channel import ConnectionLostError
+from wingpu.target.target import Target
+
+
+@dataclass(frozen=True)
+class Compared:
+    call: Call
+    target: Target
+    resource: Resource
+    results: tuple[Result, ...]
+
+    @property
+    def steps(self) -> list[Step]:
+        return [result for result in self.results if isinstance(result, Step)]
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [result for result in self.results if isinstance(result, Finding)]
+
+
+def diff(resource: Resource, seen: Snapshot) -> tuple[Result, ...]:
+    """What cannot be read or cannot be had is a finding on this resource, and so hides no other. Pure."""
+    try:
+        return tuple(resource.diff(seen, seen.read(LEDGER).claim(resource.id)))
+    except HostError as error:
+        before = "not as planned" if isinstance(error, MismatchError) else "unknown"
+        remedy = error.remedy or "Put that right on the host, and run again."
+        return (
+            Finding(
+                resource.id, before=before, after="as planned", message=error.cause, remedy=remedy, is_failure=True
+            ),
+        )
+
+
+def compare(host: HostRun, call: Call, target: Target, resource: Resource) -> Compared:
+    return Compared(call, target, resource, host.observe(call, target, lambda seen: diff(resource, seen)))
+
+
+def compare_each(host: HostRun, call: Call) -> Iterator[Compared]:
+    """Each resource is compared in its turn, since a change to one can settle the next."""
+    target, failed = host.target(call), set()
+    for resource in host.observe(call, target, lambda seen: list(call.kind.declare(target, seen))):
+        if resource.requires and resource.requires.key in failed:
+            continue
+        compared = compare(host, call, target, resource)
+        if any(finding.is_failure for finding in compared.findings):
+            failed.add(resource.id.key)
+        yield compared
+
+
+def needs_of(host: HostRun, compared: Compared) -> list[Need]:
+    """What stops us from learning the needs is itself a problem, and hides no other."""
+    if not compared.steps:
+        return []
+    try:
+        return host.observe(
+            compared.call, compared.target, lambda seen: list(compared.resource.needs(compared.steps, seen))
+        )
+    except ConnectionLostError:
+        raise
+    except HostError as error:
+        return [Problem.of(error)]

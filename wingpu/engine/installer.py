@@ -1,0 +1,121 @@
+"""Runs any installer, and deals with what installers do to a machine."""
+
+import contextlib
+import dataclasses
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from wingpu.catalog.plan import Download
+from wingpu.engine import reboots
+from wingpu.engine.writer import Writer
+from wingpu.facts.windows import VARIABLES, WINDOWS, expand
+from wingpu.model import lists
+from wingpu.model.claims import Claim
+from wingpu.model.errors import HostError
+from wingpu.model.ids import ResourceId
+from wingpu.remote import jobs
+from wingpu.remote.queries import Reader
+
+REBOOT_DUE, REBOOT_STARTED = 3010, 1641
+# Windows Installer's and Visual Studio's codes for "another installation is running".
+BUSY = (1618, 1001)
+BUSY_PAUSES = (5, 30, 60, 120, 240)
+SECONDS = 2 * 3600
+# While an installer runs, the ledger holds PATH as it was, under this name.
+GUARDED_PATH = ResourceId("installer", "PATH")
+# As a program's path, the installer's own download.
+DOWNLOADED = ""
+
+
+class InstallError(HostError):
+    """The installer has ended, and has failed."""
+
+
+@dataclass(frozen=True)
+class Installer:
+    title: str
+    download: Download | None
+    program: jobs.Program
+    # Stays among the host's unfinished marks until the installer succeeds.
+    mark: str
+    # An installer that exits 0 and leaves this false has failed.
+    is_done: Callable[[Reader], object]
+    # It reaches the ledger in the request that starts the installer, so we never own what we did not begin.
+    claim: Claim | None = None
+    # Done once the file is on the host.
+    prepare: Callable[[Writer], None] = lambda host: None
+    reboot_codes: Sequence[int] = (REBOOT_DUE,)
+    # The name and text of the note that a reboot is due, where they are not the mark and the title.
+    reboot_note: tuple[str, str] | None = None
+    # What to do about each of its own exit codes.
+    remedies: Mapping[int, str] = field(default_factory=dict)
+    guards_path: bool = True
+    seconds: float | None = None
+
+    def run(self, host: Writer) -> None:
+        with host.fetched(self.download) if self.download else contextlib.nullcontext(DOWNLOADED) as path:
+            self.prepare(host)
+            restore_path(host)
+            if self.guards_path and (before := host.read(VARIABLES).get("PATH")):
+                host.claim(Claim.on(GUARDED_PATH, value=before.value, expand=before.expand))
+            if self.claim:
+                host.claim(self.claim)
+            host.say(f"Running {self.title}")
+            try:
+                result = self._run_when_free(host, dataclasses.replace(self.program, path=self.program.path or path))
+            except jobs.JobError as error:
+                restore_path(host)
+                remedy = self.remedies.get(error.result.exit_code or 0)
+                raise InstallError(f"{error}\n  {remedy}" if remedy else str(error)) from None
+            if result.exit_code == REBOOT_STARTED:
+                reboots.wait_for_boot(host.machine)
+            restore_path(host)
+            if not self.is_done(host):
+                raise InstallError(
+                    f"{self.title} ended with exit code {result.exit_code}, but did not install what it should. "
+                    f"Its log, in {result.folder}, ends:\n{result.log_end}"
+                )
+
+    def _run_when_free(self, host: Writer, program: jobs.Program) -> jobs.Result:
+        reboot_codes = (REBOOT_STARTED, *self.reboot_codes)
+        notes = dict.fromkeys(reboot_codes, self.reboot_note or (self.mark, self.title))
+        job = jobs.Job(self.title, program, self.seconds or SECONDS, (0, *reboot_codes), self.mark, notes)
+        for pause in BUSY_PAUSES:
+            try:
+                return host.run(job)
+            except jobs.JobError as error:
+                if error.result.exit_code not in BUSY:
+                    raise
+            host.say(f"Another installation is running. Trying again in {pause} s.")
+            time.sleep(pause)
+        return host.run(job)
+
+
+def path_with_losses_put_back(seen: Reader, guarded: Claim) -> tuple[str, bool, list[str]]:
+    """PATH with the entries that an installer dropped, whether it expands, and those entries. Pure."""
+    variables, windows = seen.read(VARIABLES), seen.read(WINDOWS)
+    now = variables.get("PATH")
+    value, lost = lists.restored(
+        guarded.details["value"], now.value if now else "", lambda e: lists.plain_key(expand(e, variables, windows))
+    )
+    return value, guarded.details["expand"] or bool(now and now.expand), lost
+
+
+def restore_path(host: Writer) -> None:
+    """Undo what an installer did to PATH. The claim outlasts a run that dies meanwhile."""
+    guarded = host.claimed(GUARDED_PATH)
+    if guarded is None:
+        return
+    now = host.read(VARIABLES).get("PATH")
+    value, expands, lost = path_with_losses_put_back(host, guarded)
+    if lost or (now and now.expand != expands):
+        name = now.name if now else "Path"
+        host.set_variables(
+            [{"name": name, "before": now and now.value, "value": value, "expand": expands, "backup": None}]
+        )
+        host.say(
+            f"Warning: the installer damaged PATH. Put back its kind and {len(lost)} lost entries: "
+            f"{';'.join(lost)[:300]}"
+        )
+    host.release(GUARDED_PATH)

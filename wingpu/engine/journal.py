@@ -1,0 +1,65 @@
+"""What one run learned of one host, for the plan, the summary and the reports."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from wingpu.engine.kinds import Call, all_kinds
+from wingpu.model.differences import Deferred, Finding, Step
+from wingpu.model.text import printable
+from wingpu.stack.models import Stack
+
+if TYPE_CHECKING:
+    from wingpu.engine.preflight import Preflight
+
+
+@dataclass
+class Journal:
+    # What looking found, in the order of the run.
+    seen: list[Step | Finding | Deferred] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)
+    applied: list[Step] = field(default_factory=list)
+    # What the host cannot get. A deploy does the rest, and then fails for these.
+    unmet: list[Finding] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+    # What the errors were made from.
+    exceptions: list[Exception] = field(default_factory=list)
+    # Looking adds each operation's needs to the preflight, whose problems together are the refusal.
+    preflight: "Preflight | None" = None
+    refusal: str | None = None
+    calls: list[Call] = field(default_factory=list)
+    verification: str | None = None
+    will_verify: str | None = None
+    reboot_due: bool = False
+    # The reboot policy, if an operation would act on it.
+    reboot_policy: str | None = None
+
+    @property
+    def found(self) -> list[Step | Finding]:
+        return [result for result in self.seen if not isinstance(result, Deferred)]
+
+    @property
+    def steps(self) -> list[Step]:
+        return [result for result in self.seen if isinstance(result, Step)]
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [result for result in self.seen if isinstance(result, Finding)]
+
+    def unmet_text(self) -> str:
+        lines = [f"{finding} {finding.remedy}".replace("\n", "\n  ") for finding in self.unmet]
+        return "\n  ".join(["The host cannot get all that its stack names:", *lines])
+
+    def failures(self) -> list[str]:
+        """Every reason why the run fails, or would, on this host."""
+        texts = [*self.errors, self.refusal, self.unmet_text() if self.unmet else None]
+        return list(dict.fromkeys(map(printable, filter(None, texts))))
+
+    def unhandled(self, stack: Stack) -> list[str]:
+        """For each key of the stack that no operation was called for, what to add to the deploy file."""
+        handled = {call.kind.key for call in self.calls if call.uses_stack}
+        lines = {kind.key: kind.line for kind in all_kinds() if kind.key in stack.model_fields_set - handled}
+        return [
+            f'No operation of the deploy file handles the stack\'s "{key}". Add the line: {line}'
+            for key, line in lines.items()
+            if getattr(stack, key)
+        ]

@@ -1,0 +1,99 @@
+"""What an operation gives the engine: a kind, which declares resources, which compare and apply themselves."""
+
+import abc
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from wingpu.engine.needs import Need
+from wingpu.engine.writer import Writer
+from wingpu.facts.snapshot import Snapshot
+from wingpu.model.claims import Claim
+from wingpu.model.differences import Result, Step
+from wingpu.model.ids import ResourceId
+from wingpu.remote.queries import Query
+from wingpu.target.stacks import Checked
+from wingpu.target.target import Target
+
+if TYPE_CHECKING:
+    from wingpu.engine.run import HostRun
+
+
+class Resource(abc.ABC):
+    """The wanted state of one thing, or of a set that changes together. `diff` and `needs` are pure."""
+
+    @property
+    @abc.abstractmethod
+    def id(self) -> ResourceId: ...
+
+    @property
+    def requires(self) -> ResourceId | None:
+        """An earlier resource of the same operation. If the host cannot get that one, this one is left alone."""
+        return None
+
+    @abc.abstractmethod
+    def diff(self, seen: Snapshot, owned: Claim | None) -> Iterable[Result]:
+        """How the host differs. It must be right while earlier operations have yet to run."""
+
+    def needs(self, steps: Sequence[Step], seen: Snapshot) -> Iterable[Need]:
+        """What `apply` will need for these steps."""
+        return ()
+
+    def apply(self, steps: Sequence[Step], host: Writer) -> None:
+        """Take the steps that `diff` gave. One that gives only findings need not have this."""
+        raise NotImplementedError
+
+
+class Kind(abc.ABC):
+    """What one operation looks after."""
+
+    # Its key in the stack, and the line of a deploy file that handles that key.
+    key: ClassVar[str]
+    line: ClassVar[str]
+
+    @staticmethod
+    def queries(checked: Checked) -> Iterable[Query[Any]]:
+        """What its comparisons will read. A query that is left out here still works, and costs a round trip."""
+        return ()
+
+    @abc.abstractmethod
+    def declare(self, target: Target, seen: Snapshot) -> Iterable[Resource]:
+        """Its resources, in the order in which they are made."""
+
+    def needs(self, target: Target) -> Iterable[Need]:
+        """What `conclude` will need."""
+        return ()
+
+    def conclude(self, host: "HostRun", call: "Call", target: Target) -> None:  # noqa: B027
+        """Work that is no change to the host, done after its resources."""
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """One call of an operation. Making it touches no host, so its needs can be asked ahead of its turn."""
+
+    kind: Kind
+    # Stack keys that stand in place of the host's stack.
+    arguments: Any = field(default=None, repr=False)
+    # Whether the arguments are a whole stack, which takes nothing of the kind's own from the host's.
+    is_whole: bool = False
+
+    @property
+    def uses_stack(self) -> bool:
+        return self.arguments is None or not (self.is_whole or self.kind.key in self.arguments)
+
+
+def given(**keys: Any) -> Mapping[str, Any] | None:
+    """The stack keys that an operation was called with, or None to use the host's stack."""
+    return {key: value for key, value in keys.items() if value is not None} or None
+
+
+def with_presence(wanted: Any, present: bool) -> Any:
+    if present:
+        return wanted
+    return {**(wanted if isinstance(wanted, Mapping) else {"version": wanted} if wanted else {}), "present": False}
+
+
+def all_kinds() -> list[type[Kind]]:
+    """Those of every module that has been imported. Importing one of our operations imports them all."""
+    return Kind.__subclasses__()

@@ -1,0 +1,70 @@
+"""Runs the preflight over all of a host's operations, before the first of them changes anything."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from wingpu.engine.compare import compare_each, needs_of
+from wingpu.engine.kinds import Call
+from wingpu.engine.needs import Need
+from wingpu.engine.run import HostRun
+from wingpu.model.errors import HostError
+from wingpu.model.problem import Problem
+from wingpu.remote.channel import ConnectionLostError
+
+if TYPE_CHECKING:
+    from wingpu.engine.preflight import Preflight
+
+# The operations that follow one, in order. None is a site's own, which we cannot see into.
+Later = Iterable[Call | None]
+
+
+def add_needs(host: HostRun, needs: Iterable[Need], *, is_certain: bool) -> None:
+    """While looking, operations come one at a time. The journal gets one refusal for all their problems."""
+    journal = host.journal
+    journal.preflight = journal.preflight or _preflight(host)
+    journal.preflight.add(needs, is_certain=is_certain)
+    journal.refusal = _refusal(host, journal.preflight)
+
+
+def clear(host: HostRun, call: Call, later: Later) -> None:
+    """Raise unless this operation and those after it have all that they need."""
+    if call in host.cleared or not host.has_preflight:
+        return
+    preflight, is_certain, cleared = _preflight(host), True, set()
+    for upcoming in (call, *later):
+        if upcoming is None:
+            is_certain = False
+        else:
+            preflight.add(_needs(host, upcoming), is_certain=is_certain)
+            cleared |= {upcoming} if is_certain else set()
+    if refusal := _refusal(host, preflight):
+        raise HostError(refusal)
+    host.cleared |= cleared
+
+
+def _needs(host: HostRun, call: Call) -> Iterator[Need]:
+    try:
+        for compared in compare_each(host, call):
+            yield from needs_of(host, compared)
+        yield from call.kind.needs(host.target(call))
+    except ConnectionLostError:
+        raise
+    except HostError as error:
+        yield Problem.of(error)
+
+
+def _preflight(host: HostRun) -> "Preflight":
+    # A converged host need not wait for this to load.
+    from wingpu.engine.preflight import Preflight
+
+    return Preflight(host.machine)
+
+
+def _refusal(host: HostRun, preflight: "Preflight") -> str | None:
+    problems = preflight.problems()
+    for problem in problems:
+        if not problem.blocks:
+            host.say_once(f"Warning: {problem}")
+    headline = "wingpu stopped here" if host.journal.applied else "wingpu changed nothing on this host"
+    lines = [str(problem).replace("\n", "\n  ") for problem in problems if problem.blocks]
+    return "\n  ".join([f"{headline}, because the run would fail:", *lines]) if lines else None

@@ -1,0 +1,32 @@
+"""The one rule for whether a file is ours, and for where its original is kept. Pure."""
+
+import re
+
+from wingpu.facts.windows import WINDOWS
+from wingpu.model.claims import OwnedFile
+from wingpu.remote.queries import Reader
+
+
+def backup_path(seen: Reader, name: str, sha256: str) -> str:
+    plain = re.sub(r'[\\/:*?"<>|\x00-\x1f]+', "_", name)[-150:]
+    return rf"{seen.read(WINDOWS).program_data}\wingpu\backups\{plain}.{sha256[:12]}"
+
+
+def is_ours(file: OwnedFile | None, current: str | None) -> bool:
+    """Whether wingpu has put a file at this path, which someone may have edited or deleted since."""
+    if file is None or not file.owned:
+        return False
+    return file.holds(current) or file.written is not None or (current is None and not file.is_leaving)
+
+
+def about_to_write(
+    seen: Reader, earlier: OwnedFile | None, path: str, profile: str | None, current: str | None, wanted: str
+) -> tuple[OwnedFile, str | None]:
+    """The claim on a file whose hash is `current`, and where that content must be kept if it is not our own."""
+    holds_ours = bool(earlier and earlier.owned and earlier.holds(current))
+    kept = backup_path(seen, path, current) if current and current != wanted and not holds_ours else None
+    if earlier and is_ours(earlier, current):
+        # Removal puts back what was there before wingpu, and not an edit of our own file.
+        written = current if holds_ours else earlier.written
+        return OwnedFile(path=path, profile=profile, written=written, pending=wanted, backup=earlier.backup), kept
+    return OwnedFile(path=path, profile=profile, pending=wanted, backup=kept, owned=current != wanted), kept

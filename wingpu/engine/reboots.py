@@ -1,0 +1,38 @@
+"""Restarts a host, and waits for its new boot."""
+
+import time
+
+from wingpu.facts.gpus import ACTIVITY
+from wingpu.facts.windows import WINDOWS
+from wingpu.model.errors import HostError
+from wingpu.remote.machine import Machine
+from wingpu.remote.queries import Reader
+
+BOOT_SECONDS, POLL_SECONDS = 1800, 3
+
+
+def objections(seen: Reader, policy: str) -> list[str]:
+    """Why the people using the host should not be disturbed now."""
+    return [] if policy == "always" else seen.read(ACTIVITY)
+
+
+def restart(machine: Machine) -> None:
+    machine.change("restart")
+    wait_for_boot(machine)
+
+
+def wait_for_boot(machine: Machine) -> None:
+    """A host that answers may not have gone down yet. It has booted when our volatile notes are gone."""
+    machine.say("Waiting for the host to restart")
+    deadline = time.monotonic() + BOOT_SECONDS
+    while time.monotonic() < deadline:
+        time.sleep(min(POLL_SECONDS, machine.seconds_left()))
+        machine.forget()
+        try:
+            if not machine.read(WINDOWS).reboot_notes:
+                return
+        except HostError:
+            continue
+    raise HostError(
+        f"The host did not come back within {BOOT_SECONDS // 60} minutes of its restart. Look at its screen."
+    )

@@ -1,0 +1,118 @@
+"""Small files whose whole content wingpu decides."""
+
+import codecs
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from wingpu.engine.ownership import about_to_write
+from wingpu.engine.writer import Writer
+from wingpu.facts.files import FileState
+from wingpu.facts.ledger import LEDGER
+from wingpu.model.claims import Claim
+from wingpu.model.differences import Action, Finding, Step, text_diff
+from wingpu.model.ids import ResourceId
+from wingpu.remote.queries import Reader
+
+MAX_DIFF_BYTES = 64 * 1024
+_BOMS = {
+    codecs.BOM_UTF8: ("UTF-8 with a BOM", "utf-8-sig"),
+    codecs.BOM_UTF16_LE: ("UTF-16", "utf-16"),
+    codecs.BOM_UTF16_BE: ("UTF-16", "utf-16"),
+}
+
+
+@dataclass(frozen=True)
+class TextFile:
+    path: str
+    data: bytes
+    # The profile that the file is in. Its owner could have made any folder under it a junction.
+    profile: str | None = None
+    overwrite: bool = True
+
+    @property
+    def id(self) -> ResourceId:
+        return ResourceId("file", self.path)
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.data).hexdigest()
+
+    def question(self) -> dict[str, object]:
+        """What `compare` must know of it, as the queries of files take that."""
+        if not self.overwrite:
+            return {"path": self.path, "root": self.profile, "hash": False}
+        wanted = {"sha256": self.sha256, "content": MAX_DIFF_BYTES, "to_change": True}
+        return {"path": self.path, "root": self.profile, **wanted}
+
+
+@dataclass(frozen=True)
+class Write:
+    file: TextFile
+    # The hash that the file must still have, and where that content is kept.
+    before: str | None
+    backup: str | None
+
+
+def compare(seen: Reader, file: TextFile, state: FileState) -> Step | Finding | None:
+    """A step's `change` is a `Write`. Pure."""
+    after = f"sha256 {file.sha256[:12]}"
+    if state.exists and (state.sha256 == file.sha256 or not file.overwrite):
+        return None
+    if finding := obstructed(file, state, after):
+        return finding
+    claim = seen.read(LEDGER).claim(file.id)
+    earlier = claim.files[0] if claim and claim.files else None
+    claimed, backup = about_to_write(seen, earlier, file.path, file.profile, state.sha256, file.sha256)
+    message, diff = _how_it_differs(file, state)
+    return Step(
+        file.id,
+        Action.UPDATE if state.exists else Action.CREATE,
+        before=state.sha256 and f"sha256 {state.sha256[:12]}",
+        after=after,
+        message=message,
+        diff=diff,
+        change=Write(file, state.sha256, backup),
+        claim=Claim.on(file.id, owned=True, files=(claimed,)),
+    )
+
+
+def obstructed(file: TextFile, state: FileState, after: str | None) -> Finding | None:
+    """What stands in the way. In a profile that is its owner's affair, and anywhere else it fails the deploy."""
+    who = "Ask the profile's owner to" if file.profile else "Name another file in the stack, or"
+    if state.link:
+        before, message = f"behind the link {state.link}", f"{state.link} is a link."
+        remedy = "wingpu does not follow links in a profile. Ask its owner to replace the link."
+    elif state.obstacle:
+        before, message = "unknown", f"is out of reach: {state.obstacle}"
+        remedy = f"{who} close it or move it away, and run again."
+    elif state.is_folder:
+        before, message, remedy = "a folder", "is a folder.", f"{who} move it away."
+    else:
+        return None
+    return Finding(file.id, before=before, after=after, message=message, remedy=remedy, is_failure=not file.profile)
+
+
+def write(host: Writer, writes: Sequence[Write]) -> None:
+    """Each atomically. Equal contents travel once."""
+    targets: dict[bytes, list[dict[str, object]]] = {}
+    for item in writes:
+        target = {"path": item.file.path, "root": item.file.profile, "before": item.before, "backup": item.backup}
+        targets.setdefault(item.file.data, []).append({**target, "checks": True})
+    for data, tables in targets.items():
+        host.machine.change("write_file", data, targets=tables)
+
+
+def write_own(host: Writer, path: str, data: bytes) -> None:
+    """A note of wingpu's own, which needs no backup."""
+    host.machine.change("write_file", data, targets=[{"path": path, "root": None, "checks": False, "backup": None}])
+
+
+def _how_it_differs(file: TextFile, state: FileState) -> tuple[str, str | None]:
+    if not state.exists:
+        return "is missing", text_diff("", file.data.decode())
+    if (data := state.data) is None:
+        return "differs", None
+    name, encoding = next((kind for bom, kind in _BOMS.items() if data.startswith(bom)), ("", "utf-8"))
+    diff = text_diff(data.decode(encoding, errors="replace"), file.data.decode()) or None
+    return f"was saved as {name}" if name else "differs" if diff else "differs in its line endings", diff

@@ -1,0 +1,93 @@
+"""What `apply` is given: a locked host, and its ledger."""
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from wingpu.catalog.plan import Download
+from wingpu.facts.ledger import LEDGER, ledger_text
+from wingpu.model.claims import Claim, OwnedFile, Scope
+from wingpu.model.ids import ResourceId
+from wingpu.remote import jobs
+from wingpu.remote.machine import Machine
+from wingpu.remote.queries import LocalQuery, Query
+
+T = TypeVar("T")
+
+
+class Writer:
+    """A claim travels in the same request as the next change, and the host stores it first."""
+
+    def __init__(self, machine: Machine, project: Path, run: str, scope: Scope) -> None:
+        self.machine, self.project, self.say = machine, project, machine.say
+        self._run, self._scope = run, scope
+        self._claims = dict(machine.read(LEDGER).claims)
+        self._touched: set[str] = set()
+
+    def read(self, query: Query[T] | LocalQuery[T]) -> T:
+        """The host as it is now."""
+        return self.machine.read(query)
+
+    def claimed(self, id_: ResourceId) -> Claim | None:
+        return self._claims.get(id_.key)
+
+    def claim(self, *claims: Claim) -> None:
+        for claim in claims:
+            self._claims[claim.key] = claim.model_copy(update={"run": self._run, "scope": self._scope})
+            self._touched.add(claim.key)
+        self._stage()
+
+    def release(self, *ids: ResourceId) -> None:
+        if [id_ for id_ in ids if self._claims.pop(id_.key, None)]:
+            self._stage()
+
+    def settle(self) -> None:
+        """Note that the changes claimed so far have been made."""
+        claims = [self._claims[key] for key in self._touched if key in self._claims]
+        if unsettled := [settled for claim in claims if (settled := claim.settled()) != claim]:
+            self.claim(*unsettled)
+
+    def flush(self) -> None:
+        if self.machine.unsent_ledger:
+            self.machine.change("nothing")
+
+    def run(self, job: jobs.Job) -> jobs.Result:
+        return jobs.run(self.machine, job)
+
+    @contextlib.contextmanager
+    def fetched(self, download: Download) -> Iterator[str]:
+        """The checked file's path on the host."""
+        # A converged host need not wait for this to load.
+        from wingpu.artifacts.fetch import fetched
+
+        with fetched(self.machine, download, self.project) as path:
+            yield path
+
+    def set_variables(self, updates: Sequence[Mapping[str, object]]) -> None:
+        """Each has a `name`, its `value` or None, `expand`, what it must be `before`, and a `backup` for that."""
+        self.machine.change("set_variables", variables=updates)
+
+    def remove_files(self, files: Sequence[OwnedFile]) -> None:
+        """Take away each that still has its pending content, and put back what it had replaced."""
+        tables = [{"path": f.path, "root": f.profile, "sha256": f.pending, "backup": f.backup} for f in files]
+        self.machine.change("remove_files", files=tables)
+
+    def guard_folder(self, path: str) -> None:
+        """Make a folder that all may read and only administrators may write. One that is there must be such."""
+        self.machine.change("folder", action="guard", path=path)
+
+    def close_folder(self, path: str) -> None:
+        self.machine.change("folder", action="close", path=path)
+
+    def move_folder(self, path: str, to: str) -> None:
+        self.machine.change("folder", action="move", path=path, to=to)
+
+    def remove_folder(self, path: str) -> None:
+        self.machine.change("folder", action="remove", path=path)
+
+    def set_unfinished(self, mark: str, is_unfinished: bool) -> None:
+        self.machine.change("write_state", path=rf"unfinished\{mark}", text="" if is_unfinished else None)
+
+    def _stage(self) -> None:
+        self.machine.unsent_ledger = ledger_text(self._claims.values())

@@ -1,0 +1,61 @@
+"""The host's one list of claims. Its first line gives its format, and each other line is a claim in JSON."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from wingpu.facts.old_records import claims_of_records
+from wingpu.facts.records import Record, parse_record
+from wingpu.model.claims import Claim
+from wingpu.model.ids import ResourceId
+from wingpu.remote.queries import script
+
+VERIFICATION = "verification"
+
+
+@dataclass(frozen=True)
+class Ledger:
+    claims: Mapping[str, Claim]
+    # The stamps that the claimed files have now, by lower-case path. Only files that were claimed with one are here.
+    stamps: Mapping[str, str]
+    # A job's mark is set as it starts, and stays unless it succeeds.
+    unfinished: frozenset[str]
+    # The record of the last verification.
+    verification: str | None
+
+    def claim(self, id_: ResourceId) -> Claim | None:
+        return self.claims.get(id_.key)
+
+    def is_unfinished(self, mark: str) -> bool:
+        return mark.lower() in self.unfinished
+
+
+def parse_ledger(answer: Any) -> Ledger:
+    records = {record["name"].lower(): record["text"] for record in answer["records"]}
+    verification = records.pop(VERIFICATION, None)
+    header, *lines = answer["text"].split("\n")
+    parse_record(header, Record)
+    return Ledger(
+        claims={claim.key: claim for claim in (*claims_of_records(records), *_claims(lines))},
+        stamps={path.lower(): stamp for path, _, stamp in (line.rpartition("|") for line in answer["stamps"])},
+        unfinished=frozenset(mark.lower() for mark in answer["unfinished"]),
+        verification=verification,
+    )
+
+
+LEDGER = script("ledger", parse_ledger)
+
+
+def ledger_text(claims: Iterable[Claim]) -> str:
+    tables = [Record().model_dump(), *(claim.model_dump(exclude_defaults=True) for claim in claims)]
+    return "".join(f"{json.dumps(table)}\n" for table in tables)
+
+
+def _claims(lines: Iterable[str]) -> Iterator[Claim]:
+    for line in filter(None, lines):
+        try:
+            yield Claim.model_validate(json.loads(line))
+        except (ValueError, RecursionError):
+            # A damaged line owns nothing, and so deletes nothing.
+            continue

@@ -1,0 +1,63 @@
+"""What wingpu may take away again, and what it must then put back. A claim never stands in for the thing."""
+
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from wingpu.model.ids import ResourceId
+
+# Whether the host's stack asked for a thing, or an operation's own arguments did. Records of format 1 do not say.
+Scope = Literal["stack", "arguments", "unknown"]
+
+
+class OwnedFile(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    path: str
+    # The profile that it is in.
+    profile: str | None = None
+    # The hash of what wingpu is known to have put there.
+    written: str | None = None
+    # The hash of what it is about to put there, or take away. The file is ours only if it is found with that content.
+    pending: str | None = None
+    # While the file keeps this size and time, it is not hashed again.
+    stamp: str | None = None
+    # Where the file is kept that was there before wingpu.
+    backup: str | None = None
+    # False for a file that was there already, with the right content.
+    owned: bool = True
+    is_leaving: bool = False
+
+    def holds(self, sha256: str | None) -> bool:
+        return sha256 is not None and sha256 in (self.written, self.pending)
+
+    def leaving(self, sha256: str | None) -> Self:
+        """Once it may have gone, whatever else is found at its path is not ours."""
+        return self.model_copy(update={"written": None, "pending": sha256, "stamp": None, "is_leaving": True})
+
+
+class Claim(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    key: str
+    scope: Scope = "unknown"
+    # The run that last changed the thing.
+    run: str = ""
+    # Whether wingpu made it, and did not only repair or extend it.
+    owned: bool = False
+    files: tuple[OwnedFile, ...] = ()
+    # What its kind must remember, such as a version or the backup of a variable.
+    details: dict[str, Any] = {}
+
+    @classmethod
+    def on(cls, id_: ResourceId, *, owned: bool = False, files: tuple[OwnedFile, ...] = (), **details: object) -> Self:
+        return cls(key=id_.key, owned=owned, files=files, details=details)
+
+    def settled(self) -> Self:
+        """As it stands once its change is known to have been made."""
+        files = [
+            file.model_copy(update={"written": file.pending or file.written, "pending": None})
+            for file in self.files
+            if not file.is_leaving
+        ]
+        return self.model_copy(update={"files": tuple(files)})

@@ -1,0 +1,92 @@
+"""What a comparison gives: steps that a deploy takes, findings that it leaves to a person, and what it cannot tell."""
+
+import difflib
+import enum
+from dataclasses import dataclass, field
+from typing import Any
+
+from wingpu.model.claims import Claim
+from wingpu.model.ids import ResourceId
+from wingpu.model.text import shortened
+
+MAX_DIFF_LINES = 200
+
+
+class Action(enum.Enum):
+    CREATE = "create"
+    UPDATE = "update"
+    # The new one is made before the old one is deleted.
+    REPLACE = "replace"
+    DELETE = "delete"
+    RESTART = "restart"
+    VERIFY = "verify"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Difference:
+    # What is there and what should be, as they may be shown. None is absent.
+    before: str | None
+    after: str | None
+    message: str
+    diff: str | None = None
+    id: ResourceId = field(kw_only=False)
+
+    @property
+    def resource(self) -> str:
+        return str(self.id)
+
+    @property
+    def actual(self) -> str:
+        return "absent" if self.before is None else self.before
+
+    @property
+    def expected(self) -> str:
+        return "absent" if self.after is None else self.after
+
+    def __str__(self) -> str:
+        return f"{self.id}: {self.message}"
+
+
+@dataclass(frozen=True)
+class Step(Difference):
+    action: Action
+    # What `apply` needs beyond the texts above, which may be shortened or hidden.
+    change: Any = field(default=None, kw_only=True, compare=False, repr=False)
+    # What the ledger must hold before the step is taken. None: only that wingpu has touched the thing.
+    claim: Claim | None = field(default=None, kw_only=True, compare=False, repr=False)
+    # The installer that it runs may leave a reboot due.
+    may_need_reboot: bool = field(default=False, kw_only=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding(Difference):
+    remedy: str
+    # The host cannot get something that its stack names, so a deploy does the rest and then fails.
+    is_failure: bool = False
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """Its prerequisite is missing, so its steps are known only after that has been applied."""
+
+    id: ResourceId
+
+
+@dataclass(frozen=True)
+class Unchecked:
+    """A part of the comparison that could not be made. It is no drift, and every report says so."""
+
+    text: str
+
+
+Result = Step | Finding | Deferred | Unchecked
+
+
+def remedy_of(difference: Difference) -> str | None:
+    return difference.remedy if isinstance(difference, Finding) else None
+
+
+def text_diff(actual: str, expected: str) -> str:
+    lines = list(difflib.unified_diff(actual.splitlines(), expected.splitlines(), "actual", "expected", lineterm=""))
+    more = [f"... and {len(lines) - MAX_DIFF_LINES} more lines"] if len(lines) > MAX_DIFF_LINES else []
+    return "\n".join([*(shortened(line, 500) for line in lines[:MAX_DIFF_LINES]), *more])

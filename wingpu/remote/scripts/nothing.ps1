@@ -1,0 +1,2 @@
+# For a request that only brings the ledger.
+param($Request)

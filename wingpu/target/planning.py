@@ -1,0 +1,90 @@
+"""Resolves a stack for the hardware that a host has."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+from wingpu.artifacts.requirements import is_still_open
+from wingpu.catalog.choose import uses_gpu
+from wingpu.catalog.plan import Card, Hardware
+from wingpu.facts.conda import EnvState, conda_installs, envs_named, no_env
+from wingpu.facts.cuda import TOOLKITS
+from wingpu.facts.gpus import GPUS, broken_driver_text
+from wingpu.facts.ledger import LEDGER
+from wingpu.facts.windows import VARIABLES, WINDOWS
+from wingpu.model import versions
+from wingpu.model.errors import HostError, MismatchError
+from wingpu.remote.machine import Machine
+from wingpu.remote.queries import Query, Reader
+from wingpu.remote.session import ScriptError
+from wingpu.target.stacks import Checked
+from wingpu.target.target import Target, find_conda, working_condas
+
+ALWAYS: tuple[Query[Any], ...] = (WINDOWS, VARIABLES, LEDGER)
+
+
+def planning_queries(checked: Checked) -> Iterator[Query[Any]]:
+    yield from ALWAYS
+    if uses_gpu(checked.stack):
+        yield from (GPUS, TOOLKITS)
+    yield from conda_queries(checked)
+
+
+def conda_queries(checked: Checked) -> Iterator[Query[Any]]:
+    if checked.stack.conda or checked.stack.envs:
+        yield conda_installs(checked.conda_root)
+    yield from (envs_named(name, checked.conda_root) for name in checked.stack.envs)
+
+
+def find_target(machine: Machine, checked: Checked, *, deep: bool = False, asks_indexes: bool = True) -> Target:
+    machine.prefetch(planning_queries(checked))
+    envs = _envs(machine, checked)
+    try:
+        plan = checked.plan(_hardware(machine, checked, envs))
+    except ScriptError:
+        raise
+    except HostError as error:
+        raise MismatchError(error.cause, error.remedy) from None
+    installed = {name: env.pip for name, env in envs.items()}
+    if asks_indexes and any(is_still_open(installed[env.name], f) for env in plan.envs for f in env.frameworks):
+        # A converged host need not wait for these to load.
+        from wingpu.artifacts.fallback import with_builds_that_exist
+        from wingpu.artifacts.reach import Reach
+
+        plan = with_builds_that_exist(plan, checked.plan, installed, Reach(machine, plan))
+    return Target(checked, plan, deep)
+
+
+def _envs(seen: Reader, checked: Checked) -> dict[str, EnvState]:
+    envs = dict.fromkeys(checked.stack.envs, no_env())
+    root = find_conda(seen, checked.stack.conda, checked.catalog)[0] if envs else ""
+    for name in envs:
+        # An env that cannot be read is a finding of its own, and must not keep the others from being planned.
+        with contextlib.suppress(ScriptError):
+            envs[name] = seen.read(envs_named(name, checked.conda_root)).get(rf"{root}\envs\{name}".lower(), no_env())
+    return envs
+
+
+def _hardware(seen: Reader, checked: Checked, envs: dict[str, EnvState]) -> Hardware:
+    stack, windows = checked.stack, seen.read(WINDOWS)
+    hardware = Hardware((), windows=windows.version)
+    if uses_gpu(stack):
+        gpus = seen.read(GPUS)
+        # A driver that waits for its reboot is as good as installed.
+        driver = windows.reboot_notes.get("driver") or gpus.driver
+        if gpus.status == "broken driver" and not (driver or stack.driver):
+            raise HostError(broken_driver_text(gpus.problem))
+        cards = tuple(Card(card.name, card.capability, card.pci_id, card.subsystem_id) for card in gpus.cards)
+        hardware = Hardware(cards, driver, windows.version, frozenset(seen.read(TOOLKITS)))
+    builds = {(name, env.pip.get("torch", "").partition("+")[2]) for name, env in envs.items()}
+    return dataclasses.replace(
+        hardware,
+        builds=frozenset(build for build in builds if build[1].startswith("cu")),
+        pythons=frozenset(
+            (name, versions.minor(env.conda["python"].version)) for name, env in envs.items() if "python" in env.conda
+        ),
+        condas=working_condas(seen.read(conda_installs(checked.conda_root)) if stack.conda or envs else []),
+        server=windows.server,
+        lacking=frozenset((name, build) for name, env in envs.items() for build in env.parsed_note().lacking),
+    )

@@ -1,0 +1,104 @@
+"""Checks stacks as far as can be done without a host. What hosts have in common is worked out once."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from wingpu.artifacts.locks.file import Lock, read_lock
+from wingpu.catalog.load import load_catalog
+from wingpu.catalog.models import Catalog
+from wingpu.catalog.plan import Hardware, Plan
+from wingpu.catalog.resolve import resolve
+from wingpu.model.errors import StackError
+from wingpu.stack.models import File, Stack
+from wingpu.stack.parse import parse_stack
+from wingpu.stack.templates import render
+
+# An operation that is given its own arguments takes only these from the host's stack.
+SITE_KEYS = ("mirror", "catalog", "reboot", "verify")
+Resolver = Callable[[Hardware | None], Plan]
+
+
+@dataclass(frozen=True, eq=False)
+class Checked:
+    """A stack that is right as far as can be told without a host. Hosts with equal stacks share one."""
+
+    stack: Stack
+    catalog: Catalog
+    project: Path
+    # The bytes of each file that the stack wants present.
+    contents: Mapping[str, bytes]
+    lock: Lock | None
+    _resolve: Resolver
+
+    def plan(self, hardware: Hardware | None) -> Plan:
+        return dataclasses.replace(self._resolve(hardware), variables=self.stack.variables, files=self.stack.files)
+
+    @functools.cached_property
+    def outline(self) -> Plan:
+        """The plan for no hardware in particular. It tells what is worth reading of a host."""
+        return self.plan(None)
+
+    @property
+    def conda_root(self) -> str | None:
+        return self.stack.conda.root if self.stack.conda else None
+
+
+class Stacks:
+    def __init__(self, project: Path) -> None:
+        self.project = project
+        self._checked: dict[str, Checked] = {}
+        self._resolvers: dict[str, tuple[Catalog, Resolver]] = {}
+        self._contents: dict[str, bytes] = {}
+
+    @functools.cached_property
+    def _lock(self) -> Lock | None:
+        return read_lock(self.project)
+
+    def check(self, stack: Stack, origin: str, *, is_locked: bool = True) -> Checked:
+        key = f"{_identity(stack)} {is_locked}"
+        if key not in self._checked:
+            lock = self._lock if is_locked else None
+            try:
+                catalog, resolver = self._resolver(stack)
+                contents = {path: self._render(path, file) for path, file in stack.files.items() if file.present}
+                resolver(None)
+            except StackError as error:
+                hint = " For the sandbox's hosts, first run: wingpu sandbox up" if ".sandbox" in str(error) else ""
+                raise StackError(f"{origin}: {error}{hint}") from None
+            self._checked[key] = Checked(stack, catalog, self.project, contents, lock, resolver)
+        return self._checked[key]
+
+    def with_arguments(self, site: Stack, given: Mapping[str, Any] | Stack, subject: str | None) -> Checked:
+        """An operation's arguments as a stack. Where they leave out its `subject`, that is the host's own."""
+        if isinstance(given, Stack):
+            given = {key: getattr(given, key) for key in given.model_fields_set}
+        keys = [*SITE_KEYS, *([subject] if subject else [])]
+        keys += ["conda", "msvc"] if "envs" in (*given, subject) else []
+        inherited = {key: getattr(site, key) for key in keys if key in site.model_fields_set}
+        origin = "the operation's arguments"
+        is_locked = subject is not None and subject not in given
+        return self.check(parse_stack({**inherited, **given}, origin), origin, is_locked=is_locked)
+
+    def _resolver(self, stack: Stack) -> tuple[Catalog, Resolver]:
+        # No choice depends on the machine's variables or files, which often differ from host to host.
+        core = stack.model_copy(update={"variables": {}, "files": {}})
+        key = _identity(core)
+        if key not in self._resolvers:
+            catalog = load_catalog([self.project / Path(name).expanduser() for name in stack.catalog])
+            self._resolvers[key] = catalog, functools.lru_cache(256)(functools.partial(resolve, core, catalog))
+        return self._resolvers[key]
+
+    def _render(self, path: str, file: File) -> bytes:
+        key = repr((file.template, file.values, file.content))
+        if key not in self._contents:
+            self._contents[key] = render(path, file, self.project)
+        return self._contents[key]
+
+
+def _identity(stack: Stack) -> str:
+    # It matters whether conda's distribution was named or left to us, and a repr does not show that.
+    return f"{stack!r} {sorted(stack.conda.model_fields_set) if stack.conda else ''}"
