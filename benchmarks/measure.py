@@ -42,10 +42,6 @@ def once(command, folder, *, codes=(0,), variables=None):
     return Cost(seconds, usage.ru_utime + usage.ru_stime, peak / 1024, output)
 
 
-def median(command, folder, runs=3, **options):
-    return statistics.median(once(command, folder, **options).seconds for _ in range(runs))
-
-
 def in_turns(peer, prepare=lambda: None, **ours):
     """Median seconds of 3 runs of the peer and 9 of each of ours, mixed, so that a slow minute strikes all alike."""
     times = collections.defaultdict(list)

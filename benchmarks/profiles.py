@@ -18,8 +18,9 @@ def phases(pc, command, prepare=lambda: None, runs=3):
         started = time.perf_counter()
         once(command, pc.project.folder)
         actions, times = zip(*seen, strict=True)
-        # A progress record comes before the first answer, which is the last thing that arrives before the next request.
-        answered = actions.index("Send", actions.index("Receive")) - 1
+        # The handshake's answer comes in the last message but one that brings any, ahead of the first batch's.
+        sent = actions.index("Send")
+        answered = next(index for index in range(sent + 1, len(actions)) if actions[index] != "Receive") - 2
         marks = [started, times[actions.index("Command")], times[answered], time.perf_counter()]
         spans.append([marks[index + 1] - marks[index] for index in range(3)])
     pc.host.shells.after = lambda *_: None

@@ -4,63 +4,52 @@ import json
 import uuid
 from unittest import mock
 
-from wingpu.remote.session import Session
-from wingpu.sandbox.shells import Shells
+from tests.support.memory.wire import MemoryShells
+from wingpu.remote.session import Reply, Session
+
+# One command on each of so many hosts, as pywinrm's own README runs it.
+BARE_PYWINRM = """
+import sys, winrm
+for _ in range(int(sys.argv[1])):
+    session = winrm.Session(sys.argv[2], ("admin", open(sys.argv[3]).read().strip()), transport="ntlm", proxy=None)
+    assert session.run_cmd("hostname").std_out == b"pc"
+"""
 
 
 def record(work):
-    """The answer to each request that `work` makes."""
-    answers, exchange = {_key("hello", {}): {"is_administrator": True}}, Session.call_all
+    """The reply to each request that `work` makes."""
+    replies, exchange = {}, Session.call_all
 
-    def listen(session, requests):
-        replies = exchange(session, requests)
-        answers.update(
-            {
-                _key(request.script, request.arguments): reply.value
-                for request, reply in zip(requests, replies, strict=True)
-            }
-        )
-        return replies
+    def listen(session, requests, **options):
+        answered = exchange(session, requests, **options)
+        replies.update(zip(map(_key, requests), answered, strict=True))
+        return answered
 
     with mock.patch.object(Session, "call_all", listen):
         work()
-    return answers
+    return replies
 
 
-def _key(script, arguments):
-    return json.dumps([script, arguments])
+def _key(request):
+    return json.dumps([request.script, request.arguments])
 
 
-class ReplayShells(Shells):
-    def __init__(self, answers):
-        super().__init__(None)
-        # One server stands for the whole fleet.
-        self.max_shells = 10**6
-        self.answers = answers
+class ReplayShells(MemoryShells):
+    def __init__(self, replies):
+        hello = Reply({"is_administrator": True, "echo": ""})
+        super().__init__(lambda request: hello if request.script == "hello" else replies[_key(request)])
 
     def _command(self, commands, message):
+        if message.findtext(".//{*}Command") != "hostname":
+            return super()._command(commands, message)
         command_id = str(uuid.uuid4())
-        commands[command_id] = _Command(self.answers)
+        commands[command_id] = _Ended()
         return f"<rsp:CommandResponse><rsp:CommandId>{command_id}</rsp:CommandId></rsp:CommandResponse>"
 
 
-class _Command:
-    def __init__(self, answers):
-        self.answers, self.unread, self.output = answers, b"", b""
-
-    def send(self, data, end):
-        *lines, self.unread = (self.unread + data).split(b"\n")
-        for request in (json.loads(line) for line in lines if line.startswith(b"{")):
-            reply = {
-                "id": request["id"],
-                "error": None,
-                "value": self.answers[_key(request["script"], request["arguments"])],
-            }
-            self.output += b"@wingpu " + json.dumps(reply).encode() + b"\t\n"
-
+class _Ended:
     def receive(self, seconds):
-        output, self.output = self.output, b""
-        return {"stdout": output}, None
+        return {"stdout": b"pc"}, 0
 
     def end(self):
         pass

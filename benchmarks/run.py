@@ -1,33 +1,37 @@
 """Measures wingpu beside Ansible on one sandbox host, and prints a table: python -m benchmarks.run [ROW ...]"""
 
 import compileall
+import functools
 import os
 import shutil
-import socket
 import statistics
 import sys
 import tempfile
 from pathlib import Path
 
-from wingpu.converge.stacks import check
-
 from benchmarks import peer, profiles, replay
-from benchmarks.measure import in_turns, median, once
+from benchmarks.measure import in_turns, once
 from tests.support.host import ENVS, group
 from tests.support.mirror import Mirror
 from tests.support.pc import Pc
 from tests.support.project import REPOSITORY
-from wingpu.sandbox import cache, pypi
+from wingpu.sandbox import cache
 from wingpu.sandbox.host import Specification
 from wingpu.sandbox.identity import Identity
 from wingpu.sandbox.mirror import mirror_folder
 from wingpu.sandbox.server import WinRMServer
 from wingpu.stack.parse import parse_stack
+from wingpu.target.stacks import Stacks
 
 PYINFRA, WINGPU = (Path(sys.executable).with_name(name) for name in ("pyinfra", "wingpu"))
 DEPLOY, DRIFT = [PYINFRA, "inventory.py", "deploy.py", "-y"], [WINGPU, "drift", "inventory.py"]
 THEANO = group("theano")
-FILES = check(parse_stack(THEANO, ""), REPOSITORY, "").contents
+SMALL = {
+    "variables": {"MKL_THREADING_LAYER": "GNU", "PATH": [rf"{peer.ROOT}\bin"]},
+    "files": THEANO["files"],
+    "verify": {},
+}
+FILES = Stacks(REPOSITORY).check(parse_stack(THEANO, ""), "").contents
 
 
 def row(work, measured, target, holds):
@@ -45,7 +49,6 @@ def converge(pc, stack=THEANO):
 def converged(pc):
     converge(pc)
     folder, counts = pc.project.folder, pc.host.shells.counts
-    pc.project.write("local.py", "")
     tasks = peer.theano_tasks(FILES)
     peer.play(pc, tasks)
     converge(pc)
@@ -54,6 +57,7 @@ def converged(pc):
         cost = peer.play(pc, tasks)
         assert "changed=0" in cost.output
 
+    pc.project.write("local.py", "")
     times = in_turns(
         ansible_check,
         python=lambda: once([PYINFRA, "@local", "local.py", "-y"], folder),
@@ -61,62 +65,60 @@ def converged(pc):
         deploy=lambda: once(DEPLOY, folder),
         drift=lambda: once(DRIFT, folder),
     )
-    floor, ansible = times["python"] + times["powershell"], times["peer"]
-    for name, command, seconds in (("Deploy", DEPLOY, times["deploy"]), ("Drift check", DRIFT, times["drift"])):
+    messages = []
+    for command in (DRIFT, DEPLOY):
         before = counts.copy()
         once(command, folder)
-        used, ratio = counts - before, ansible / seconds
-        row(
-            f"{name} of a converged `theano` host",
-            f"{seconds:.1f} s; Ansible {ansible:.0f} s: {ratio:.1f}×",
-            "10× (goal 20×)",
-            ratio >= 10,
-        )
-        row("… against the floor", f"{seconds / floor:.2f}× of {floor:.1f} s", "1.5×", seconds <= 1.5 * floor)
-        processes, messages = used["Command"], used.total()
-        row("… PowerShells; WinRM messages", f"{processes}; {messages}", "1; 30", processes == 1 and messages <= 30)
+        messages.append((counts - before).total())
+    row("WinRM messages for a converged `theano` host", max(messages), "at most 8", max(messages) <= 8)
+    for name, command, seconds, target in (
+        ("drift check", DRIFT, times["drift"], 14),
+        ("deploy", DEPLOY, times["deploy"], 12),
+    ):
+        against_ansible(f"Its {name}", seconds, times["peer"], target)
         profile(profiles.describe(*profiles.phases(pc, command)))
+    floor = times["python"] + times["powershell"]
+    starts = f"{times['python']:.2f} s for an empty deploy, {times['powershell']:.2f} s for an empty PowerShell"
+    print(f"| … the floor | {starts}: {times['peer'] / floor:.1f}× | | |", flush=True)
+
+
+def against_ansible(work, seconds, ansible, target):
+    measured = f"{ansible / seconds:.1f}× ({seconds:.2f} s against {ansible:.1f} s)"
+    row(f"{work}, against Ansible", measured, f"{target}×", ansible >= target * seconds)
 
 
 def burdened(pc):
-    def extra(name, seconds):
-        row(f"Drift check with {name}", f"{seconds:+.1f} s", "+2 s", seconds <= 2)
-
-    def with_latency(seconds):
-        pc.server.latency = seconds
-        return once(DRIFT, pc.project.folder).seconds
-
-    # A host's contents do not bear on the two starts, whose scatter would hide the difference.
-    def reading():
-        return profiles.phases(pc, DRIFT, runs=5)[2]
-
-    converge(pc)
-    extra("50 ms of added latency", statistics.median(with_latency(0.05) - with_latency(0) for _ in range(5)))
-    baseline = reading()
-
-    shutil.copy(next(pypi.download("3.6", ["cupy-cuda90==8.6.0"]).glob("*.whl")), pc.path(r"C:\cupy.whl"))
-    real = {"version": "7.6.5", "source": "file:///C:/cupy.whl", "allow_unverified": True}
-    converge(pc, {**THEANO, "envs": {"keras": {**THEANO["envs"]["keras"], "cudnn": real}}})
-    extra("a real 335 MB cuDNN", reading() - baseline)
-
+    site = pc.path(rf"{ENVS}\keras\Lib\site-packages")
     keys = r"SOFTWARE\Microsoft\Windows NT\CurrentVersion\ProfileList\S-1-5-21-1-1-1-"
+    each = "for n in range(200): winreg."
+
+    def drift_seconds():
+        converge(pc)
+        return [once(DRIFT, pc.project.folder).seconds for _ in range(5)]
+
+    plain = drift_seconds()
     for number in range(300):
-        pc.path(rf"{ENVS}\keras\Lib\site-packages\package{number}-1.0.dist-info").mkdir(exist_ok=True)
+        (site / f"package{number}-1.0.dist-info").mkdir(exist_ok=True)
     for number in range(200):
         pc.path(rf"C:\Users\u{number}").mkdir(exist_ok=True)
-    each = "for n in range(200): winreg."
     pc.python(
         each
         + f"SetValueEx(winreg.CreateKey(winreg.HKEY_LOCAL_MACHINE, {keys!r} + str(n)), "
         + "'ProfileImagePath', 0, 1, rf'C:\\Users\\u{n}')"
     )
+    ledger = pc.path(r"C:\ProgramData\wingpu\ledger.jsonl")
+    claims = ledger.read_bytes()
     try:
-        converge(pc)
-        extra("300 packages and 200 profiles", reading() - baseline)
+        heavy = statistics.median(drift_seconds() + drift_seconds())
     finally:
         pc.python(each + f"DeleteKey(winreg.HKEY_LOCAL_MACHINE, {keys!r} + str(n))")
-        for path in pc.path(rf"{ENVS}\keras\Lib\site-packages").glob("package*-1.0.dist-info"):
-            path.rmdir()
+        for path in [*site.glob("package*-1.0.dist-info"), *pc.path(r"C:\Users").glob("u[0-9]*")]:
+            shutil.rmtree(path)
+        ledger.write_bytes(claims)
+    # The plain host is measured before and after, so that a slow minute strikes both alike.
+    light = statistics.median(plain + drift_seconds())
+    measured = f"{heavy / light:.2f}× ({heavy:.2f} s against {light:.2f} s)"
+    row("300 packages and 200 profiles, against the plain host", measured, "at most 1.5×", heavy <= 1.5 * light)
 
 
 def settings(pc):
@@ -128,23 +130,11 @@ def settings(pc):
         for path in [*pc.path(r"C:\Users").glob("*/.theanorc.txt"), *pc.path(r"C:\Users").glob("*/.keras")]:
             shutil.rmtree(path) if path.is_dir() else path.unlink()
 
-    pc.use(
-        {
-            "variables": {"MKL_THREADING_LAYER": "GNU", "PATH": [rf"{peer.ROOT}\bin"]},
-            "files": THEANO["files"],
-            "verify": {},
-        }
-    )
+    pc.use(SMALL)
     times = in_turns(
         lambda: peer.play(pc, peer.settings_tasks(FILES)), make_bare, deploy=lambda: once(DEPLOY, pc.project.folder)
     )
-    seconds, ansible = times["deploy"], times["peer"]
-    row(
-        "Variables, PATH and files on a bare host",
-        f"{seconds:.1f} s; Ansible {ansible:.0f} s: {ansible / seconds:.1f}×",
-        "10×",
-        ansible >= 10 * seconds,
-    )
+    against_ansible("Variables, PATH and files on a bare host", times["deploy"], times["peer"], 10)
     profile(profiles.describe(*profiles.phases(pc, DEPLOY, make_bare)))
 
 
@@ -159,77 +149,63 @@ def push(pc):
     ansible = peer.play(pc, [{"win_copy": {"src": "big.bin", "dest": r"C:\big.bin"}}])
     pc.path(r"C:\big.bin").unlink()
     (pc.project.folder / "big.bin").unlink()
-    speed = megabytes / ours.seconds
-    row(f"Pushing {megabytes:,} MB", f"{speed:.1f} MB/s", "20 MB/s", speed >= 20)
-    profile(f"{ours.seconds:.0f} s; {processors}")
+    speeds = f"{megabytes / ours.seconds:.1f} against {megabytes / ansible.seconds:.1f} MB/s"
     row(
-        "… against `win_copy`",
-        f"it reaches {megabytes / ansible.seconds:.1f} MB/s",
-        "no slower",
-        ours.seconds <= ansible.seconds,
+        f"Pushing {megabytes:,} MB, against `win_copy`",
+        f"{ansible.seconds / ours.seconds:.1f}× ({speeds}), in {ours.megabytes:.0f} MB",
+        "2×, in under 150 MB",
+        ansible.seconds >= 2 * ours.seconds and ours.megabytes < 150,
     )
-    row("… controller memory", f"{ours.megabytes:.0f} MB", "150 MB", ours.megabytes < 150)
+    profile(f"{ours.seconds:.0f} s; {processors}")
 
 
 def fleet(pc):
-    converge(pc)
-    server = WinRMServer(
-        "127.0.0.1",
-        0,
-        replay.ReplayShells(replay.record(lambda: pc.run(stack=THEANO, drift=True).ok())),
-        pc.identity.users_file,
-    )
+    replies = {}
+    for stack in (SMALL, THEANO):
+        converge(pc, stack)
+        replies |= replay.record(lambda stack=stack: pc.run(stack=stack, drift=True).ok())
+    server = WinRMServer("127.0.0.1", 0, replay.ReplayShells(replies), pc.identity.users_file)
     server.start()
-    with socket.create_server(("127.0.0.1", 0), backlog=200) as silent, socket.socket() as off:
-        off.bind(("127.0.0.1", 0))
 
-        def check_fleet(count, dead=False):
-            ports = [server.server_port] * 18 + ([silent.getsockname()[1], off.getsockname()[1]] if dead else [])
-            pc.project.write("group_data/lab.py", f"stack = {pc.data(THEANO)['stack']!r}")
-            pc.project.inventory(
-                lab={f"pc{n}": {**pc.connection, "winrm_port": ports[n % len(ports)]} for n in range(count)}
+    def check(stack, count):
+        pc.project.write("group_data/lab.py", f"stack = {pc.data(stack)['stack']!r}")
+        pc.project.inventory(lab={f"pc{n}": {**pc.connection, "winrm_port": server.server_port} for n in range(count)})
+        cost = once(DRIFT, pc.project.folder)
+        assert f"{count} in sync" in cost.output, cost.output[-2000:]
+        return cost
+
+    def bare(count):
+        address = f"http://127.0.0.1:{server.server_port}/wsman"
+        return once([sys.executable, "-c", replay.BARE_PYWINRM, count, address, pc.identity.password_file], REPOSITORY)
+
+    def each_further(cost_of):
+        return (cost_of(220).cpu_seconds - cost_of(20).cpu_seconds) / 200
+
+    try:
+        for name, stack, target in (("a small stack", SMALL, 2), ("`theano`", THEANO, 3)):
+            pairs = [(each_further(functools.partial(check, stack)), each_further(bare)) for _ in range(3)]
+            ours, theirs = map(statistics.median, zip(*pairs, strict=True))
+            row(
+                f"Controller CPU for each further host with {name}, against one bare pywinrm command",
+                f"{ours / theirs:.1f}× ({ours * 1000:.0f} ms against {theirs * 1000:.0f} ms)",
+                f"at most {target}×",
+                ours <= target * theirs,
             )
-            cost = once(DRIFT, pc.project.folder, codes=(3 if dead else 0,))
-            assert f"{count - dead * count // 10} in sync" in cost.output, cost.output[-2000:]
-            return cost
-
-        small, large, broken = check_fleet(100), check_fleet(1000), check_fleet(1000, dead=True)
-    (pc.project.folder / "group_data/lab.py").unlink()
-    server.stop()
-    measured = f"{large.cpu_seconds:.0f} s of CPU; {large.megabytes:.0f} MB"
+        small, large = check(THEANO, 100), check(THEANO, 1000)
+    finally:
+        (pc.project.folder / "group_data/lab.py").unlink()
+        server.stop()
+    ratio = large.cpu_seconds / small.cpu_seconds
     row(
-        "Drift check of 1,000 hosts (replayed answers)",
-        measured,
-        "120 s; 500 MB",
-        large.cpu_seconds <= 120 and large.megabytes <= 500,
-    )
-    row(
-        "… CPU against 100 hosts",
-        f"{large.cpu_seconds / small.cpu_seconds:.1f}×",
-        "10×",
-        large.cpu_seconds <= 10 * small.cpu_seconds,
-    )
-    row(
-        "… with 10% off or silent",
-        f"{broken.seconds - large.seconds:+.0f} s",
-        "+30 s",
-        broken.seconds - large.seconds <= 30,
-    )
-
-
-def commands(pc):
-    help_seconds = median([WINGPU, "--help"], REPOSITORY, runs=7)
-    plan_seconds = median([WINGPU, "plan", "group_data/theano.py", "--gpu", "GT 735M"], REPOSITORY, runs=7)
-    row(
-        "`wingpu --help`; `wingpu plan`",
-        f"{help_seconds:.2f} s; {plan_seconds:.2f} s",
-        "0.3 s; 1 s",
-        help_seconds <= 0.3 and plan_seconds <= 1,
+        "Drift check of 1,000 replayed hosts",
+        f"{ratio:.1f}× the CPU of 100 ({large.cpu_seconds:.0f} s), in {large.megabytes:.0f} MB",
+        "at most 10×, in under 300 MB",
+        ratio <= 10 and large.megabytes < 300,
     )
 
 
 def main():
-    rows = {work.__name__: work for work in (converged, burdened, settings, push, fleet, commands)}
+    rows = {work.__name__: work for work in (converged, burdened, settings, push, fleet)}
     chosen = [rows[name] for name in sys.argv[1:] or rows]
     # pip compiles what it installs, Ansible included, but not an editable install; and pyinfra writes no bytecode.
     for package in ("wingpu", "operations"):

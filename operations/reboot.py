@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from wingpu.adapter.operation import operation
 from wingpu.engine import reboots
+from wingpu.engine.host import HostRun
 from wingpu.engine.kinds import Call, Kind, Resource, given
-from wingpu.engine.run import HostRun
 from wingpu.engine.writer import Writer
 from wingpu.facts.snapshot import Snapshot
 from wingpu.facts.windows import WINDOWS

@@ -6,7 +6,8 @@ from tests.support.memory import changes
 from tests.support.memory.host import MemoryLink
 from tests.support.memory.programs import PowerCut
 from wingpu.engine import apply
-from wingpu.engine.run import HostRun, Run
+from wingpu.engine.host import HostRun
+from wingpu.engine.run import Run
 from wingpu.model.errors import HostError
 from wingpu.remote.channel import ConnectionLostError
 from wingpu.remote.machine import Machine

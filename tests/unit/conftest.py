@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from tests.support.memory.host import MemoryPc
-from wingpu.engine import reboots, run
+from wingpu.engine import host, reboots
 
 # While a pure function runs, this holds a list of all that it does to the disk or the network.
 _watching = []
@@ -26,7 +26,7 @@ sys.addaudithook(_audit)
 @pytest.fixture(autouse=True)
 def comparisons_are_pure(monkeypatch):
     """Every `declare`, `diff` and `needs` that any of these tests causes is held to this."""
-    observe, touched = run.observe, []
+    observe, touched = host.observe, []
 
     def watched(think, seen):
         _watching.append(touched)
@@ -35,7 +35,7 @@ def comparisons_are_pure(monkeypatch):
         finally:
             _watching.pop()
 
-    monkeypatch.setattr(run, "observe", lambda machine, think: observe(machine, functools.partial(watched, think)))
+    monkeypatch.setattr(host, "observe", lambda machine, think: observe(machine, functools.partial(watched, think)))
     monkeypatch.setattr(reboots, "POLL_SECONDS", 0)
     yield touched
     assert touched == []

@@ -197,7 +197,8 @@ def test_timeout_ends_the_wait_for_a_job_and_keeps_its_claim(pc, monkeypatch):
     def never_done(request):
         reply = answer(request)
         if request.script == "job_poll" and pc.state.completed["cuda"]:
-            monkeypatch.setattr(time, "monotonic", lambda now=time.monotonic(): now + 40)
+            later = time.monotonic() + 40
+            monkeypatch.setattr(time, "monotonic", lambda: later)
             reply.value["finished"] = False
         return reply
 

@@ -22,7 +22,6 @@ from wingpu.model.ids import ResourceId
 def load(inventory: str, limits: Sequence[str], deploy: str, purpose: Purpose, **data: Any) -> PyinfraRun:
     run = inventories.load(inventory, limits, **data)
     run.purpose, run.state.current_deploy_filename = purpose, deploy
-    run.check_stacks()
     try:
         compile(Path(deploy).read_text("utf-8"), deploy, "exec")
     except (SyntaxError, UnicodeError) as error:

@@ -52,5 +52,5 @@ def outcome(run: PyinfraRun, host: Host) -> HostOutcome:
         has_failed=host in state.failed_hosts or bool(journal.errors and host not in state.activated_hosts),
         is_finished=all(operation.operation_meta.is_complete() for operation in state.ops[host].values()),
         site_changes=changed,
-        unhandled=journal.unhandled(run.inventory.of(host).stack) if follows_stack else [],
+        unhandled=run.unhandled(host) if follows_stack else [],
     )

@@ -68,6 +68,8 @@ def visit(run: PyinfraRun, work: Callable[[Host], T]) -> dict[str, T | HostError
 
     def one(host: Host) -> T | WingpuError:
         nonlocal done
+        if run.wrong_stack:
+            return run.wrong_stack
         try:
             with ctx_config.use(state.config.copy()), ctx_host.use(host):
                 host.connect(show_errors=False, raise_exceptions=True)

@@ -1,17 +1,25 @@
 """Ties a run of the engine to pyinfra's state."""
 
+from __future__ import annotations
+
 import functools
+import importlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pyinfra.api import Host, State
 
 from wingpu.adapter.connector import machine_of
-from wingpu.adapter.stacks import InventoryStacks
-from wingpu.engine.kinds import Call
-from wingpu.engine.run import HostRun, Run
+from wingpu.engine.run import Run
+from wingpu.model.errors import StackError
 from wingpu.remote.logon import Logons
-from wingpu.target.stacks import Stacks
+
+# What plans and compares is loaded where it is first needed, which is mostly while PowerShell starts.
+if TYPE_CHECKING:
+    from wingpu.adapter.stacks import InventoryStacks
+    from wingpu.engine.host import HostRun
+    from wingpu.engine.kinds import Call
 
 
 class PyinfraRun(Run):
@@ -23,16 +31,18 @@ class PyinfraRun(Run):
         self.calls: dict[tuple[str, str], Call] = {}
         # The hashes of the operations that are ours, or that are made of ours.
         self.own_operations: set[str] = set()
-        self.has_checked_stacks = self.has_shown_plan = False
+        self._has_checked_stacks = self.has_shown_plan = False
+        # Why a stack is wrong on any hardware, once that has been found.
+        self.wrong_stack: StackError | None = None
         self._hosts: dict[str, HostRun] = {}
 
-    @functools.cached_property
-    def stacks(self) -> Stacks:
-        # A program that uses pyinfra's API sets its folder only after this has been made.
-        return Stacks(Path(self.state.cwd or Path.cwd()))
+    def project(self) -> Path:
+        return Path(self.state.cwd or Path.cwd())
 
     @functools.cached_property
     def inventory(self) -> InventoryStacks:
+        from wingpu.adapter.stacks import InventoryStacks
+
         return InventoryStacks(self.state.inventory, self.stacks)
 
     def hosts(self) -> list[Host]:
@@ -40,11 +50,26 @@ class PyinfraRun(Run):
 
     def check_stacks(self) -> None:
         """Raise for a stack that is wrong on any hardware."""
-        if not self.has_checked_stacks:
-            self.inventory.check_all(self.hosts())
-            self.has_checked_stacks = True
+        if not self._has_checked_stacks:
+            try:
+                self.inventory.check_all(self.hosts())
+            except StackError as error:
+                self.wrong_stack = error
+            self._has_checked_stacks = True
+        if self.wrong_stack:
+            raise self.wrong_stack
+
+    def unhandled(self, host: Host) -> list[str]:
+        """What the deploy file lacks for this host's stack."""
+        from wingpu.engine.kinds import unhandled
+
+        # It holds every kind of ours, also where the deploy file has imported none.
+        importlib.import_module("wingpu.operations")
+        return unhandled(self.inventory.of(host).stack, self.journals[host.name].calls)
 
     def on(self, host: Host) -> HostRun:
+        from wingpu.engine.host import HostRun
+
         machine = machine_of(host)
         if host.name not in self._hosts or self._hosts[host.name].machine is not machine:
             data = host.data

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+import rattler
 from packaging.requirements import Requirement
 from packaging.version import InvalidVersion, Version
 
@@ -42,8 +43,6 @@ def matches_spec(spec: str, package: CondaPackage | None) -> bool:
     name = conda_name(spec)
     if package is None or spec.rpartition("::")[2] == name:
         return package is not None
-    import rattler
-
     record = rattler.PackageRecord(name, package.version, rattler.BuildString(package.build), 0, "win-64")
     return rattler.MatchSpec(spec.rpartition("::")[2]).matches(record)
 

@@ -45,6 +45,7 @@ def doctor(inventory: str, limit: tuple[str, ...], deploy: str, bundle: Path | N
     Exits 0 if all are ready, 2 for any problem, 3 if there is none but a host is unknown, and 1 if it could not run.
     """
     run = detection.load(inventory, limit, deploy, Purpose.DOCTOR, preflight=True)
+    run.check_stacks()
     results = inventories.visit(run, lambda host: _examine(run, host, bool(bundle)))
     hosts = []
     for host in run.hosts():
@@ -79,7 +80,7 @@ def _examine(run: PyinfraRun, host: Host, with_facts: bool) -> Examined:
     # What a deploy leaves to a person need not stop it, but is better known beforehand.
     findings = [finding for finding in journal.findings if finding.id.kind != "reboot"]
     problems += [Problem(str(finding), finding.remedy, blocks=finding in journal.unmet) for finding in findings]
-    problems += [Problem(text, "", blocks=False) for text in journal.unhandled(stack)]
+    problems += [Problem(text, "", blocks=False) for text in run.unhandled(host)]
 
     plan = None
     with contextlib.suppress(MismatchError):

@@ -2,10 +2,12 @@
 
 from wingpu.adapter import detection, inventories  # isort: skip
 
+import importlib
 from pathlib import Path
 
 import click
 
+from wingpu.adapter.connector import Host
 from wingpu.cli import options
 from wingpu.engine.run import Purpose
 from wingpu.remote.logon import Logons
@@ -39,12 +41,20 @@ def drift(
     """
     run = detection.load(inventory, limit, deploy, Purpose.DRIFT, wingpu_deep=deep)
     run.logons = Logons(may_prompt=False)
-    failures = inventories.visit(run, lambda host: detection.detect(run, host))
+
+    def detect(host: Host) -> None:
+        # The first host's PowerShell is starting, so planning and loading cost no time.
+        run.check_stacks()
+        importlib.import_module("wingpu.report.formats" if as_json else "wingpu.report.terminal")
+        detection.detect(run, host)
+
+    failures = inventories.visit(run, detect)
+    run.check_stacks()
     hosts = []
     for host in run.hosts():
         journal, failure = run.journals[host.name], failures[host.name]
         error = next(iter(journal.errors), str(failure) if failure else None)
-        unhandled = [] if error else journal.unhandled(run.inventory.of(host).stack)
+        unhandled = [] if error else run.unhandled(host)
         unchecked = list(dict.fromkeys([*journal.unchecked, *unhandled]))
         hosts.append(HostReport(host.name, list(dict.fromkeys(journal.found)), error, unchecked))
     report = Report(inventory, deploy, hosts)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from wingpu.engine import lookahead
 from wingpu.engine.compare import Compared, compare, compare_each
+from wingpu.engine.host import HostRun
 from wingpu.engine.kinds import Call
-from wingpu.engine.run import HostRun
 from wingpu.engine.writer import Writer
 from wingpu.model.claims import Claim
 from wingpu.model.differences import Step, Unchecked

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from wingpu.engine.host import HostRun
 from wingpu.engine.kinds import Call, Resource
 from wingpu.engine.needs import Need
-from wingpu.engine.run import HostRun
 from wingpu.facts.ledger import LEDGER
 from wingpu.facts.snapshot import Snapshot
 from wingpu.model.differences import Finding, Result, Step

@@ -3,12 +3,11 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from wingpu.engine.kinds import Call, all_kinds
 from wingpu.model.differences import Deferred, Finding, Step
 from wingpu.model.text import printable
-from wingpu.stack.models import Stack
 
 if TYPE_CHECKING:
+    from wingpu.engine.kinds import Call
     from wingpu.engine.preflight import Preflight
 
 
@@ -26,7 +25,7 @@ class Journal:
     # Looking adds each operation's needs to the preflight, whose problems together are the refusal.
     preflight: "Preflight | None" = None
     refusal: str | None = None
-    calls: list[Call] = field(default_factory=list)
+    calls: list["Call"] = field(default_factory=list)
     verification: str | None = None
     will_verify: str | None = None
     reboot_due: bool = False
@@ -53,13 +52,3 @@ class Journal:
         """Every reason why the run fails, or would, on this host."""
         texts = [*self.errors, self.refusal, self.unmet_text() if self.unmet else None]
         return list(dict.fromkeys(map(printable, filter(None, texts))))
-
-    def unhandled(self, stack: Stack) -> list[str]:
-        """For each key of the stack that no operation was called for, what to add to the deploy file."""
-        handled = {call.kind.key for call in self.calls if call.uses_stack}
-        lines = {kind.key: kind.line for kind in all_kinds() if kind.key in stack.model_fields_set - handled}
-        return [
-            f'No operation of the deploy file handles the stack\'s "{key}". Add the line: {line}'
-            for key, line in lines.items()
-            if getattr(stack, key)
-        ]

@@ -12,11 +12,12 @@ from wingpu.model.claims import Claim
 from wingpu.model.differences import Result, Step
 from wingpu.model.ids import ResourceId
 from wingpu.remote.queries import Query
+from wingpu.stack.models import Stack
 from wingpu.target.stacks import Checked
 from wingpu.target.target import Target
 
 if TYPE_CHECKING:
-    from wingpu.engine.run import HostRun
+    from wingpu.engine.host import HostRun
 
 
 class Resource(abc.ABC):
@@ -97,3 +98,13 @@ def with_presence(wanted: Any, present: bool) -> Any:
 def all_kinds() -> list[type[Kind]]:
     """Those of every module that has been imported. Importing one of our operations imports them all."""
     return Kind.__subclasses__()
+
+
+def unhandled(stack: Stack, calls: Iterable[Call]) -> list[str]:
+    """For each key of the stack that no operation was called for, what to add to the deploy file."""
+    keys = stack.model_fields_set - {call.kind.key for call in calls if call.uses_stack}
+    lines = {kind.key: kind.line for kind in all_kinds() if kind.key in keys and getattr(stack, kind.key)}
+    return [
+        f'No operation of the deploy file handles the stack\'s "{key}". Add the line: {line}'
+        for key, line in lines.items()
+    ]

@@ -2,8 +2,9 @@
 
 from wingpu.engine import lookahead
 from wingpu.engine.compare import Compared, compare_each, needs_of
+from wingpu.engine.host import HostRun
 from wingpu.engine.kinds import Call
-from wingpu.engine.run import HostRun, Purpose
+from wingpu.engine.run import Purpose
 from wingpu.model.differences import Unchecked
 from wingpu.model.errors import MismatchError
 from wingpu.model.text import printable

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from wingpu.engine.compare import compare_each, needs_of
+from wingpu.engine.host import HostRun
 from wingpu.engine.kinds import Call
 from wingpu.engine.needs import Need
-from wingpu.engine.run import HostRun
 from wingpu.model.errors import HostError
 from wingpu.model.problem import Problem
 from wingpu.remote.channel import ConnectionLostError

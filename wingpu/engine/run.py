@@ -1,26 +1,16 @@
-"""All that one run remembers."""
+"""All that one run remembers. It loads little, so that PowerShell can be started before the rest is."""
 
 import collections
 import enum
 import functools
 import uuid
-from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING
 
 from wingpu.engine.journal import Journal
-from wingpu.engine.kinds import Call, all_kinds
-from wingpu.facts.ledger import LEDGER
-from wingpu.facts.snapshot import Snapshot, observe
-from wingpu.model.errors import HostError
-from wingpu.remote.channel import ConnectionLostError
-from wingpu.remote.machine import Machine
-from wingpu.target.planning import ALWAYS, find_target, planning_queries
-from wingpu.target.stacks import Checked, Stacks
-from wingpu.target.target import Target
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from wingpu.target.stacks import Stacks
 
 
 class Purpose(enum.Enum):
@@ -40,64 +30,10 @@ class Run:
         self.shows_diffs = False
 
     @functools.cached_property
-    def stacks(self) -> Stacks:
-        return Stacks(Path.cwd())
+    def stacks(self) -> "Stacks":
+        from wingpu.target.stacks import Stacks
 
+        return Stacks(self.project())
 
-@dataclass
-class HostRun:
-    """One host's part in a run."""
-
-    run: Run
-    machine: Machine
-    # The host's own stack.
-    checked: Checked
-    deep: bool = False
-    reverify: bool = False
-    has_preflight: bool = True
-    is_executing: bool = False
-    # The calls whose needs have been checked since execution began.
-    cleared: set[Call] = field(default_factory=set)
-    _targets: dict[Checked, Target | HostError] = field(default_factory=dict)
-    _said: set[str] = field(default_factory=set)
-
-    @property
-    def journal(self) -> Journal:
-        return self.run.journals[self.machine.name]
-
-    def target(self, call: Call | None = None) -> Target:
-        """The plan for the host's stack, or for a call's arguments. Each is resolved once in a run."""
-        checked = self.checked
-        if call and call.arguments is not None:
-            subject = None if call.is_whole else call.kind.key
-            checked = self.run.stacks.with_arguments(checked.stack, call.arguments, subject)
-        if checked not in self._targets:
-            kinds = all_kinds() if call is None or call.arguments is None else [type(call.kind)]
-            self.machine.prefetch([*planning_queries(checked), *(q for kind in kinds for q in kind.queries(checked))])
-            self._targets[checked] = self._plan(checked)
-        if isinstance(target := self._targets[checked], HostError):
-            raise target
-        return target
-
-    def observe(self, call: Call, target: Target, think: Callable[[Snapshot], T]) -> T:
-        """Run a pure function on a snapshot that holds what this call's kind reads."""
-        self.machine.prefetch([*ALWAYS, *call.kind.queries(target.checked)])
-        # Nothing is compared on a host whose ledger cannot be read or trusted.
-        self.machine.read(LEDGER)
-        return observe(self.machine, think)
-
-    def say_once(self, text: str) -> None:
-        if text not in self._said:
-            self._said.add(text)
-            self.machine.say(text)
-
-    def _plan(self, checked: Checked) -> Target | HostError:
-        try:
-            target = find_target(self.machine, checked, deep=self.deep)
-        except ConnectionLostError:
-            raise
-        except HostError as error:
-            return error
-        for warning in target.plan.warnings:
-            self.say_once(f"Warning: {warning}")
-        return target
+    def project(self) -> Path:
+        return Path.cwd()

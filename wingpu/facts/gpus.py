@@ -4,7 +4,8 @@ import re
 from typing import Any, Literal
 
 from wingpu.facts.base import Value
-from wingpu.remote.queries import script
+from wingpu.remote.queries import Query, script
+from wingpu.remote.session import Request
 
 # Each costs a start of nvidia-smi, so the likeliest comes first.
 _QUERIES = [
@@ -66,7 +67,7 @@ def parse_gpus(answer: Any) -> GpuState:
 
 
 # The cards as nvidia-smi lists them or, with no driver, as their PCI ids in the registry do.
-GPUS = script("gpus", parse_gpus, queries=_QUERIES)
+GPUS = Query(Request("gpus", {"queries": _QUERIES}), parse_gpus, Request("gpus_start", {"queries": _QUERIES[:2]}))
 
 
 def broken_driver_text(problem: str | None) -> str:

@@ -3,7 +3,7 @@
 import json
 from typing import TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from wingpu.model.errors import HostError
 
@@ -11,8 +11,6 @@ FORMAT = 1
 
 
 class Record(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
     format: int = FORMAT
 
 

@@ -11,7 +11,7 @@ Scope = Literal["stack", "arguments", "unknown"]
 
 
 class OwnedFile(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
     path: str
     # The profile that it is in.
@@ -37,7 +37,7 @@ class OwnedFile(BaseModel):
 
 
 class Claim(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
     key: str
     scope: Scope = "unknown"

@@ -66,8 +66,11 @@ class Machine:
         """Read, in one round trip, all of these that are not yet known."""
         missing = {query.key: query for query in queries if query.key not in self.answers}
         remote = [query for query in missing.values() if isinstance(query, Query)]
-        replies = self.session.call_all([query.request for query in remote], only_reads=True) if remote else []
-        for query, reply in zip(remote, replies, strict=True):
+        remote.sort(key=lambda query: query.head_start is not None)
+        starts = [query.head_start for query in remote if query.head_start]
+        requests = [*starts, *(query.request for query in remote)]
+        replies = self.session.call_all(requests, only_reads=True) if remote else []
+        for query, reply in zip(remote, replies[len(starts) :], strict=True):
             self.answers[query.key] = _parsed(query, reply)
         self.answers |= {key: query.answer() for key, query in missing.items() if isinstance(query, LocalQuery)}
 

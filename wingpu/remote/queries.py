@@ -17,6 +17,8 @@ class Query(Generic[T]):
 
     request: Request
     parse: Callable[[Any], T]
+    # Starts its slow part. It goes first in a batch, and the query last, so the others run meanwhile.
+    head_start: Request | None = None
 
     @functools.cached_property
     def key(self) -> str:

@@ -1,7 +1,7 @@
 """Sends requests to the loop in `scripts/loop.ps1`.
 
-The wire is ASCII, so no code page can alter it. A message is JSON, then any bytes in base64: on a line of their own in
-a request, and after a tab in a reply.
+A message is JSON in ASCII, which no code page can alter, and then any bytes in base64: on a line of their own in a
+request, and after a tab in a reply. A request's bytes go as they are once the handshake has shown that they arrive so.
 """
 
 import itertools
@@ -30,6 +30,8 @@ MAX_ERROR_BYTES = 64 * 2**10
 BULK_BYTES = 2**20
 HANDSHAKE_SECONDS = 40
 RETRY_PAUSES = (0, 1, 3, 10)
+# The bytes that a code page would alter. The spaces keep one of two bytes from swallowing the closing quote.
+ECHO = bytes(range(128, 256)).decode("latin-1") + "    "
 POWERSHELL = r"WindowsPowerShell\v1.0\powershell.exe"
 
 
@@ -79,7 +81,7 @@ class Session:
         self.mode = mode
         self._channel = channel
         self._ids = itertools.count(1)
-        self._is_launched = self._running = self._is_greeted = False
+        self._is_launched = self._running = self._is_greeted = self._takes_raw_bytes = False
         self._refusal: HostError | None = None
         self._sent: set[str] = set()
         self._unread = bytearray()
@@ -99,7 +101,7 @@ class Session:
         if self._refusal:
             raise self._refusal
         try:
-            replies = self._shake_hands([Request("hello", seconds=HANDSHAKE_SECONDS), *requests])
+            replies = self._shake_hands([Request("hello", {"echo": ECHO}, seconds=HANDSHAKE_SECONDS), *requests])
         except HostError as error:
             self.close()
             self._refusal = error
@@ -132,6 +134,7 @@ class Session:
                 "This logon has no administrator rights.",
                 "Use an administrator; for a local one, set LocalAccountTokenFilterPolicy to 1 on the host.",
             )
+        self._takes_raw_bytes = self.mode != "oneshot" and hello.value["echo"] == ECHO
         return replies
 
     def close(self) -> None:
@@ -170,7 +173,7 @@ class Session:
         if self.mode == "oneshot":
             return self._once_alone(request)
         if not self._running:
-            self._repeating([Request("hello")])
+            self._repeating([Request("hello", {"echo": ""})])
         id_, pauses = next(self._ids), iter(RETRY_PAUSES)
         # The empty line ends whatever part of an earlier try has arrived.
         message = b"\r\n" + self._encode(id_, request)
@@ -239,10 +242,16 @@ class Session:
             "lock": request.lock,
             "ledger": request.ledger,
             "holds": holds,
+            "is_opening": not self._is_greeted,
+            "is_raw": self._takes_raw_bytes,
             "bytes": len(request.payload),
         }
         self._sent.update(needed)
-        return b"".join([json.dumps(header).encode(), b"\r\n", pybase64.b64encode(request.payload), b"\r\n"])
+        # A PowerShell for one batch reads its input as text, so only the other kind is put to the test.
+        is_test = request.script == "hello" and self.mode != "oneshot"
+        line = json.dumps(header, ensure_ascii=not is_test).encode("latin-1")
+        payload = request.payload if self._takes_raw_bytes else pybase64.b64encode(request.payload)
+        return b"".join([line, b"\r\n", payload, b"\r\n"])
 
     def _read_reply(self, id_: int, request: Request) -> Reply:
         deadline = time.monotonic() + request.seconds

@@ -6,9 +6,9 @@ from typing import IO, Any, Protocol
 from wingpu.model.errors import HostError
 from wingpu.remote.session import Reply, Request
 
-# In base64, with its request, a piece fills four WinRM envelopes.
+# With its request, a piece fills three WinRM envelopes, or four in base64.
 PIECE_BYTES = 1_120_000
-PIECES_PER_ROUND_TRIP = 8
+PIECES_PER_ROUND_TRIP = 16
 
 
 class Call(Protocol):

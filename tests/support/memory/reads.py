@@ -20,8 +20,9 @@ BUILDS = {"7": "7601", "10": "19045"}
 MADE_UP_BYTES = 300 * 2**20
 
 
-def hello(state):
-    return {"is_administrator": True}
+def hello(state, echo):
+    """It gives no echo, so bytes come to it in base64."""
+    return {"is_administrator": True, "echo": ""}
 
 
 def windows(state):
@@ -270,3 +271,7 @@ def _ask(url, pattern):
             return answer
     except urllib.error.URLError as error:
         return {"status": getattr(error, "code", 0), "error": str(error)}
+
+
+def gpus_start(state, queries):
+    pass

@@ -31,7 +31,7 @@ class _Loop:
         for line in lines:
             if self.header:
                 self._answer(self.header, base64.b64decode(line))
-            self.header = json.loads(line) if line.startswith(b"{") else None
+            self.header = json.loads(line.decode("latin-1")) if line.startswith(b"{") else None
 
     def _answer(self, header, payload):
         reply = self.answer(

@@ -23,7 +23,7 @@ Token = Annotated[str, Field(pattern=r"^[\w][\w.+!-]*$")]
 
 
 class _Model(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, defer_build=True)
 
 
 class CondaPin(_Model):

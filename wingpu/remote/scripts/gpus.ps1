@@ -22,7 +22,9 @@ $smi = $null
 foreach ($program in Find-NvidiaSmi) {
     $smi = $null
     foreach ($fields in $Request.queries) {
-        $result = Invoke-Child $program ('--query-gpu=' + $fields + ' --format=csv,noheader,nounits')
+        $started = $Batch[$program + $fields]
+        if (-not $started) { $started = Start-NvidiaQuery $program $fields }
+        $result = Wait-Short $started
         $result.fields = $fields
         $result.path = $program
         # One unknown field fails the whole query with code 2, and a deprecated one may hold no version.

@@ -44,6 +44,7 @@ function Write-JobLog([string]$Text) {
     $Log.Write($bytes, 0, $bytes.Length)
 }
 
+Request-Awake
 $Folder = $PSScriptRoot
 $Work = $Folder + '\work'
 # A repeated request may start a second supervisor. Only one can create the log.

@@ -10,6 +10,7 @@ $Held = [IO.MemoryStream]::new()
 # Both are reused: each new array of over 85 KB brings a full garbage collection nearer.
 $Payload = [byte[]]::new(0)
 $Characters = [char[]]::new(100000)
+$Latin1 = [Text.Encoding]::GetEncoding(28591)
 $AnsweredId, $AnsweredBytes = 0, $null
 
 while ($null -ne ($line = $Lines.ReadLine())) {
@@ -22,12 +23,18 @@ while ($null -ne ($line = $Lines.ReadLine())) {
         continue
     }
     if ($Payload.Length -ne $message.bytes) { $Payload = [byte[]]::new($message.bytes) }
-    for ($at = 0; $at -lt $Payload.Length; $at += $decoded.Length) {
-        $count = [Math]::Min($Characters.Length, 4 * [int][Math]::Ceiling(($Payload.Length - $at) / 3))
+    for ($at = 0; $at -lt $Payload.Length; ) {
+        $count = $Payload.Length - $at
+        if (-not $message.is_raw) { $count = 4 * [int][Math]::Ceiling($count / 3) }
+        $count = [Math]::Min($Characters.Length, $count)
         if ($Lines.ReadBlock($Characters, 0, $count) -ne $count) { exit 1 }
+        if ($message.is_raw) { $at += $Latin1.GetBytes($Characters, 0, $count, $Payload, $at); continue }
         $decoded = [Convert]::FromBase64CharArray($Characters, 0, $count)
         $decoded.CopyTo($Payload, $at)
+        $at += $decoded.Length
     }
+    # A run that ends with its first reading is over in a moment, and need not wait for this.
+    if (-not ($message.is_opening -or $Once['Awake'])) { Request-Awake; $Once['Awake'] = $true }
     $Reply = @{ Payload = $null }
     $answer = @{ id = $message.id; value = $null; error = $null }
     try {

@@ -2,5 +2,6 @@
 if ($PSVersionTable.PSVersion -lt [version]'5.1') { '@wingpu-too-old ' + $PSVersionTable.PSVersion; exit 1 }
 $mode = $ExecutionContext.SessionState.LanguageMode
 if ($mode -ne 'FullLanguage') { '@wingpu-constrained ' + $mode; exit 1 }
-$Lines = New-Object IO.StreamReader([Console]::OpenStandardInput(), [Text.Encoding]::ASCII, $false, 65536)
+# In Latin-1, each character is one byte.
+$Lines = New-Object IO.StreamReader([Console]::OpenStandardInput(), [Text.Encoding]::GetEncoding(28591), $false, 262144)
 . ([ScriptBlock]::Create([Text.Encoding]::UTF8.GetString([Convert]::FromBase64String($Lines.ReadLine()))))

@@ -17,16 +17,22 @@ function Read-Json([string]$Text) {
 
 # ConvertTo-Json differs between PowerShells in depth, array wrapping and escaping. This writes ASCII.
 function Format-Json($Value) {
+    if ($Value -is [string]) { return '"' + $JsonUnsafe.Replace($Value.Replace('\', '\\').Replace('"', '\"'), $JsonEscape) + '"' }
     if ($null -eq $Value) { return 'null' }
     if ($Value -is [bool]) { return $Value.ToString().ToLowerInvariant() }
     if ($Value -is [int] -or $Value -is [long]) { return [string]$Value }
+    # A call costs more than all the rest, so the commonest items are written in place.
     if ($Value -is [Collections.IDictionary]) {
-        $fields = foreach ($key in $Value.psbase.Keys) { '"' + $key + '":' + (Format-Json $Value[$key]) }
+        $fields = foreach ($key in $Value.psbase.Keys) {
+            $item = $Value[$key]
+            if ($item -is [string]) { '"' + $key + '":"' + $JsonUnsafe.Replace($item.Replace('\', '\\').Replace('"', '\"'), $JsonEscape) + '"' }
+            else { '"' + $key + '":' + (Format-Json $item) }
+        }
         return '{' + ($fields -join ',') + '}'
     }
     if ($Value -is [Collections.IList]) {
-        $items = foreach ($item in $Value) { Format-Json $item }
+        $items = foreach ($item in $Value) { if ($item -is [bool] -and $item) { 'true' } else { Format-Json $item } }
         return '[' + ($items -join ',') + ']'
     }
-    '"' + $JsonUnsafe.Replace(([string]$Value).Replace('\', '\\').Replace('"', '\"'), $JsonEscape) + '"'
+    Format-Json ([string]$Value)
 }

@@ -2,9 +2,13 @@
 function Find-NvidiaSmi {
     $system = [Environment]::SystemDirectory
     $folders = @($system, ([Environment]::GetFolderPath('ProgramFiles') + '\NVIDIA Corporation\NVSMI'))
-    $folders += @(Get-Folders ($system + '\DriverStore\FileRepository') 'nv*' |
-        Sort-Object { [IO.Directory]::GetLastWriteTimeUtc($_) } -Descending)
+    $stored = [string[]]@(Get-Folders ($system + '\DriverStore\FileRepository') 'nv*')
+    if ($stored.Count) { $folders += @($stored | Sort-Object { [IO.Directory]::GetLastWriteTimeUtc($_) } -Descending) }
     foreach ($folder in $folders) {
         if ([IO.File]::Exists($folder + '\nvidia-smi.exe')) { $folder + '\nvidia-smi.exe' }
     }
+}
+
+function Start-NvidiaQuery([string]$Program, [string]$Fields) {
+    Start-Short $Program ('--query-gpu=' + $Fields + ' --format=csv,noheader,nounits')
 }
