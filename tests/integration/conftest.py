@@ -8,8 +8,8 @@ import pytest
 # Two workers share the modules, so the longest must start first. One runs the unit tests while the other fills the
 # sandbox's cache.
 ORDER = [
-    *("theano", "unit", "drift", "envs", "preflight", "installers", "real_windows", "verification", "cudnn"),
-    *("chainer", "any_host", "connector", "lost_replies"),
+    *("theano", "unit", "drift", "envs", "chainer", "installers", "real_windows", "cudnn", "verification"),
+    *("preflight", "released", "commands_in_memory", "connector", "any_host", "lost_replies"),
 ]
 CORES = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
 
@@ -29,7 +29,7 @@ def pytest_collection_modifyitems(items):
 def pytest_runtest_setup(item):
     """Each worker keeps to its own cores. Wine's calls to its server cost a third more when they cross cores."""
     if worker := getattr(item.config, "workerinput", None):
-        share = CORES[int(worker["workerid"].removeprefix("gw")) :: worker["workercount"]]
+        share = CORES[int(worker["workerid"].removeprefix("gw")) % len(CORES) :: worker["workercount"]] if CORES else []
         if share:
             os.sched_setaffinity(0, CORES if item.get_closest_marker("lab") else share)
 
@@ -79,3 +79,17 @@ def new_pc(tmp_path_factory, identity, mirror):
 @pytest.fixture(scope="module")
 def pc(new_pc):
     return new_pc()
+
+
+@pytest.fixture
+def new_memory_pc(tmp_path, identity, mirror):
+    from tests.support.memory.wire import ServedMemoryPc
+
+    with contextlib.ExitStack() as cleanup:
+
+        def make(**specification):
+            pc = ServedMemoryPc(tmp_path / "project", identity, mirror, **specification)
+            cleanup.callback(pc.server.stop)
+            return pc
+
+        yield make

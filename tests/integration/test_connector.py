@@ -16,7 +16,7 @@ from wingpu.remote import jobs, transfer
 from wingpu.remote.logon import open_winrm
 from wingpu.remote.machine import Machine
 from wingpu.sandbox.server import DropConnection
-from wingpu.sandbox.shells import ACCESS_DENIED, FaultError
+from wingpu.sandbox.shells import ACCESS_DENIED, Command, FaultError
 from wingpu.sandbox.wine import PYTHON
 
 
@@ -79,6 +79,7 @@ def test_a_large_file_fits_the_envelopes_of_windows_7(pc):
 
 
 def test_an_upload_of_several_round_trips_survives_the_loss_of_each_kind_of_reply(pc, monkeypatch):
+    monkeypatch.setattr(transfer, "PIECES_PER_ROUND_TRIP", 8)
     monkeypatch.setattr(transfer, "PIECE_BYTES", 1000)
     data, machine, receives = random.Random(2).randbytes(10_500), pc.machine(), []
 
@@ -98,6 +99,32 @@ def test_an_upload_of_several_round_trips_survives_the_loss_of_each_kind_of_repl
     machine.unlock()
     assert pc.host.shells.counts["Command"] == starts + 3
     assert pc.path(r"C:\pieces.bin").read_bytes() == data
+
+
+@pytest.mark.parametrize("alters", [False, True])
+def test_bytes_go_as_they_are_unless_the_host_would_alter_them(pc, monkeypatch, alters):
+    send, sent, data = Command.send, [], bytes(range(256)) * 40
+
+    def through_a_code_page(command, stdin, end):
+        sent.append(stdin)
+        send(command, stdin.decode("cp932", "replace").encode() if alters else stdin, end)
+
+    monkeypatch.setattr(Command, "send", through_a_code_page)
+    machine = Machine("pc", open_winrm("pc", pc.connection), print)
+    for content in (data, b""):
+        transfer.upload(machine.call_locked, io.BytesIO(content), r"C:\bytes.bin")
+        assert pc.path(r"C:\bytes.bin").read_bytes() == content
+    machine.close()
+    assert (machine.session.mode, data in b"".join(sent)) == ("persistent", not alters)
+
+
+def test_a_piece_that_is_damaged_on_the_way_is_noticed(pc, monkeypatch):
+    send, machine = Command.send, pc.machine()
+    monkeypatch.setattr(Command, "send", lambda command, stdin, end: send(command, stdin.replace(b"~1~", b"~2~"), end))
+    with pytest.raises(HostError, match="was damaged on the way"):
+        transfer.upload(machine.call_locked, io.BytesIO(b"~1~"), r"C:\damaged.bin")
+    machine.unlock()
+    assert not list(pc.path("C:\\").glob("damaged*"))
 
 
 def test_a_command_is_stopped_at_its_timeout(pc):
@@ -242,7 +269,9 @@ def test_silence_and_a_lost_shell_heal(pc, monkeypatch):
     pc.machine().read(WINDOWS)
 
 
-def test_a_users_command_is_never_sent_twice(pc):
+def test_a_users_command_is_never_sent_twice(pc, monkeypatch):
+    monkeypatch.setattr("wingpu.remote.session.RETRY_PAUSES", (0, 0, 0, 0))
+
     def drop(action, request):
         if action == "Receive":
             raise DropConnection

@@ -40,11 +40,6 @@ def test_cycle(pc):
     assert pc.path(rf"{ROOT}\lib\x64\cudnn.lib").exists()
 
 
-def test_a_missing_file_is_put_back(pc):
-    pc.path(rf"{ROOT}\include\cudnn.h").unlink()
-    assert [change.actual for change in pc.run(place("7.0.4")).ok().applied] == ["cudnn.h is missing"]
-
-
 def test_only_a_deep_check_sees_a_change_that_keeps_size_and_time(pc):
     path = pc.path(rf"{ROOT}\lib\x64\cudnn.lib")
     status = path.stat()

@@ -1,4 +1,4 @@
-"""Each kind of drift is caused on a host that is in sync, reported once, repaired, and then gone."""
+"""Real conda and pip repair what has drifted. tests/unit/test_kinds.py has each kind of drift by itself."""
 
 import hashlib
 import json
@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from operations import conda
 from tests.support.host import ENVS, TOOLKITS
 from tests.support.mirror import Mirror
 
@@ -22,7 +23,6 @@ STACK = {
     "files": {"~/lab.ini": {"content": "ours"}},
     "verify": "driver",
 }
-REG_EXPAND_SZ = 2
 
 
 @pytest.fixture(scope="module")
@@ -71,166 +71,42 @@ def test_a_bare_host_gets_exactly_its_lock_from_its_mirror_alone(pc, provisioned
     assert sorted(by_pip) == sorted(f"{pin['name'].replace('-', '_')}-{pin['version']}" for pin in env["pip"])
 
 
-def test_a_damaged_toolkit(pc):
-    dll = next(pc.path(ROOT).rglob("cublas64_*.dll"))
-    dll.write_bytes(b"")
-    assert pc.repaired(STACK) == [("CUDA 13.0", "complete", "without cublas64_*.dll")]
-    assert dll.stat().st_size
-
-
-def test_a_missing_toolkit(pc):
-    for path in pc.path(ROOT).rglob("*.*"):
-        if not path.name.startswith("cudnn"):
-            path.unlink()
-    assert pc.repaired(STACK) == [("CUDA 13.0", "installed", "absent")]
-    assert pc.path(rf"{ROOT}\bin\nvcc.exe").exists()
-
-
-@pytest.mark.parametrize("how", ["changed", "missing"])
-def test_cudnn(pc, how):
-    original = pc.path(CUDNN).read_bytes()
-    if how == "changed":
-        pc.write(CUDNN, "junk")
-    else:
-        pc.path(CUDNN).unlink()
-    assert pc.repaired(STACK) == [("cuDNN in CUDA 13.0", "9.18.0", f"cudnn64_9.dll is {how}")]
-    assert pc.path(CUDNN).read_bytes() == original
-
-
-def test_a_shadowed_cudnn(pc):
-    stray = r"C:\windows\system32\cudnn64_9.dll"
-    pc.write(stray, pc.path(CUDNN).read_bytes())
-    assert pc.left_to_a_person(STACK, pc.path(stray).unlink) == [("library cudnn64_9.dll", CUDNN, stray)]
-
-
-def test_a_variable(pc):
+def test_damage_of_every_kind_is_reported_and_one_deploy_repairs_it(pc):
+    cublas, cudnn = next(pc.path(ROOT).rglob("cublas64_*.dll")), pc.path(CUDNN).read_bytes()
+    cublas.write_bytes(b"")
+    pc.write(CUDNN, "junk")
     pc.set_variable("LAB", "2")
-    assert pc.repaired(STACK) == [("variable LAB", "1", "2")]
-    assert pc.variables()["LAB"][0] == "1"
-
-
-def test_the_order_of_path(pc):
-    ours, other = rf"{ROOT}\bin\x64;{ROOT}\bin", rf"{TOOLKITS}\v12.9\bin"
-    rest = "".join(f";{entry}" for entry in pc.variables()["PATH"][0].split(";") if ROOT not in entry)
-    pc.set_variable("PATH", f"{other};{ours}{rest}", REG_EXPAND_SZ)
-    assert pc.repaired(STACK) == [("variable PATH", f"{ours};{other}{rest}", f"{other};{ours}{rest}")]
-    assert pc.variables()["PATH"][0] == f"{ours};{other}{rest}"
-
-
-def test_a_changed_conda_package(pc):
-    record = next(pc.path(META).glob("bzip2-*"))
+    record, dependency = next(pc.path(META).glob("bzip2-*")), next(pc.path(META).glob("libffi-*"))
     older = json.loads(record.read_text()) | {"version": "1.0.6"}
     older |= {key: older[key].replace("1.0.8", "1.0.6") for key in ("fn", "url")}
     record.with_name(record.name.replace("1.0.8", "1.0.6")).write_text(json.dumps(older))
     record.unlink()
-    assert pc.repaired(STACK) == [(package("bzip2"), "bzip2=1.0.8", "1.0.6")]
-    assert list(pc.path(META).glob("bzip2-*")) == [record]
-
-
-def test_a_missing_conda_package_that_came_as_a_dependency(pc):
-    record = next(pc.path(META).glob("libffi-*"))
-    record.unlink()
-    assert pc.repaired(STACK) == [(package("libffi"), "libffi", "absent")]
-    assert record.exists()
-
-
-def test_a_changed_pip_package(pc):
+    dependency.unlink()
     put_wheel_in_place_of(pc, "six", "six-1.16.0")
-    assert pc.repaired(STACK) == [(package("six"), "six==1.17.0", "1.16.0")]
-    assert '__version__ = "1.17.0"' in pc.path(rf"{SITE}\six.py").read_text()
-
-
-def test_a_missing_pip_package(pc):
+    put_wheel_in_place_of(pc, "torch", "torch-2.11.0")
     for path in list(pc.path(SITE).glob("idna*")):
         shutil.rmtree(path)
-    assert pc.repaired(STACK) == [(package("idna"), "idna", "absent")]
-    assert pc.path(rf"{SITE}\idna\core.py").exists()
-
-
-def test_l5_the_cpu_build_at_the_wanted_version(pc):
-    put_wheel_in_place_of(pc, "torch", "torch-2.11.0")
-    assert pc.repaired(STACK) == [(package("torch"), "torch 2.11+cu130", "torch 2.11.0+cpu")]
-    assert "2.11.0+cu130" in pc.path(rf"{SITE}\torch\__init__.py").read_text()
-
-
-def test_a_config_file(pc):
-    path = r"C:\users\student\lab.ini"
-    pc.write(path, "theirs")
-    assert pc.run(stack=STACK, drift=True).ok().found[0].diff.splitlines()[-2:] == ["-theirs", "+ours"]
-    assert pc.repaired(STACK) == [(r"file C:\Users\student\lab.ini", sha("ours"), sha("theirs"))]
-    assert pc.path(path).read_text() == "ours"
-
-
-def test_a_new_profile(pc):
+    pc.write(r"C:\users\student\lab.ini", "theirs")
     pc.add_profile("newcomer")
-    assert pc.repaired(STACK) == [(r"file C:\Users\newcomer\lab.ini", sha("ours"), "absent")]
-    assert pc.path(r"C:\Users\newcomer\lab.ini").read_text() == "ours"
 
-
-@pytest.mark.parametrize(
-    ("resource", "folder"),
-    [
-        ('env "torch"', r"C:\Users\student\.conda\envs\torch"),
-        (package("torch"), r"C:\Users\student\AppData\Roaming\Python\Python310\site-packages\torch"),
-    ],
-)
-def test_a_personal_copy_that_takes_precedence(pc, resource, folder):
-    pc.path(folder).mkdir(parents=True)
-    assert pc.left_to_a_person(STACK, pc.path(folder).rmdir) == [(resource, "the shared copy", folder)]
-
-
-def test_a_variable_that_takes_precedence(pc):
-    def do_as_the_remedy_says():
-        pc.run(stack={**STACK, "variables": {"PYTHONPATH": None}}).ok()
-
-    pc.set_variable("PYTHONPATH", r"C:\old")
-    assert pc.left_to_a_person(STACK, do_as_the_remedy_says) == [("variable PYTHONPATH", "absent", r"C:\old")]
-
-
-def test_a_stale_verification(pc):
-    pc.set_variable("UNRELATED", "1")
-    assert pc.repaired(STACK) == [("verification", "passed up to driver", "stale")]
-
-
-def test_a_failed_verification(pc):
-    pc.faults(gpu="wrong-numbers")
-    assert "wrong numbers" in pc.run(stack=STACK, reverify=True).error
-    pc.faults(gpu="")
-    assert pc.repaired(STACK) == [("verification", "passed up to driver", "failed")]
-
-
-def test_a_driver_that_someone_upgraded(pc):
-    pc.host.configure("driver", version="591.86")
-    assert pc.repaired(STACK) == [("driver", "581.80", "591.86")]
-
-
-def test_l7_a_lowered_driver_names_the_env(pc):
-    pc.host.configure("driver", version="537.13")
-    assert pc.drift(STACK) == [("driver", "591.86", "537.13")]
-    ran = pc.use({"envs": STACK["envs"], "verify": "driver"}).wingpu("drift")
-    assert ran.code == 2
-    assert '1 host: driver: is 537.13, and env "torch" needs 580 or later' in ran.stdout
-    pc.faults(driver="no-reboot")
-    assert pc.repaired({**STACK, "driver": "auto"}) == [("driver", "621.01", "537.13")]
-    assert "version=621.01" in pc.path(r"C:\sandbox\machine.ini").read_text()
-
-
-def test_a_reboot_that_windows_wants(pc):
-    key = r"SOFTWARE\Microsoft\Windows\CurrentVersion\Component Based Servicing\RebootPending"
-    pc.set_variable("x", "", key=key)
-    found = pc.left_to_a_person(
-        {**STACK, "reboot": "always"}, lambda: pc.python(f"winreg.DeleteKey(winreg.HKEY_LOCAL_MACHINE, {key!r})")
-    )
-    assert found == [("reboot", "none due", "due")]
-    assert not pc.host.journal("windows", "boot")
-
-
-def test_a_reboot_that_an_installer_wants(pc):
-    pc.path(rf"{ROOT}\bin\nvcc.exe").unlink()
-    pc.faults(cuda="reboot-due")
-    pc.run(stack=STACK).ok()
-    assert pc.repaired({**STACK, "reboot": "always"}) == [("reboot", "none due", "due")]
-    assert len(pc.host.journal("windows", "boot")) == 1
+    assert sorted(pc.repaired(STACK)) == [
+        ("CUDA 13.0", "complete", "without cublas64_*.dll"),
+        ("cuDNN in CUDA 13.0", "9.18.0", "cudnn64_9.dll is changed"),
+        (package("bzip2"), "bzip2=1.0.8", "1.0.6"),
+        (package("idna"), "idna", "absent"),
+        (package("libffi"), "libffi", "absent"),
+        (package("six"), "six==1.17.0", "1.16.0"),
+        (package("torch"), "torch 2.11+cu130", "torch 2.11.0+cpu"),
+        (r"file C:\Users\newcomer\lab.ini", sha("ours"), "absent"),
+        (r"file C:\Users\student\lab.ini", sha("ours"), sha("theirs")),
+        ("variable LAB", "1", "2"),
+    ]
+    assert (cublas.stat().st_size > 0, pc.path(CUDNN).read_bytes(), pc.variables()["LAB"][0]) == (True, cudnn, "1")
+    assert (list(pc.path(META).glob("bzip2-*")), dependency.exists()) == ([record], True)
+    assert '__version__ = "1.17.0"' in pc.path(rf"{SITE}\six.py").read_text()
+    assert "2.11.0+cu130" in pc.path(rf"{SITE}\torch\__init__.py").read_text()
+    assert pc.path(rf"{SITE}\idna\core.py").exists()
+    assert {pc.path(rf"C:\Users\{name}\lab.ini").read_text() for name in ("student", "newcomer")} == {"ours"}
 
 
 def test_with_a_lock_extra_packages_go_if_wingpu_installed_them(pc):
@@ -244,6 +120,11 @@ def test_with_a_lock_extra_packages_go_if_wingpu_installed_them(pc):
     assert not wapi.exists()
     assert not pc.path(rf"{SITE}\idna\core.py").exists()
 
-    for stray, version in ((rf"{META}\stray-1.0-0.json", "1.0 0"), (rf"{SITE}\stray-1.0.egg-info", "1.0")):
-        pc.write(stray, "{}")
-        assert pc.left_to_a_person(smaller, pc.path(stray).unlink) == [(package("stray"), "absent", version)]
+    pc.write(rf"{META}\stray-1.0-0.json", "{}")
+    pc.write(rf"{SITE}\other-1.0.egg-info", "")
+    found = pc.run(stack=smaller, drift=True).ok().found
+    assert [(item.resource, item.actual, "so it stays" in item.remedy) for item in found] == [
+        (package("stray"), "1.0 0", True),
+        (package("other"), "1.0", True),
+    ]
+    assert not pc.run(conda.envs, smaller).ok().applied

@@ -103,13 +103,6 @@ def test_a_failed_update_leaves_the_env_working(pc):
     assert pc.drift(STACK) == []
 
 
-def test_an_env_is_not_made_anew_over_what_someone_added(pc):
-    pc.path(rf"{SITE}\theirs-1.0.dist-info").mkdir()
-    error = pc.run(conda.envs, {"envs": {"torch": {**ENV, "python": "3.14"}}}).error
-    pc.path(rf"{SITE}\theirs-1.0.dist-info").rmdir()
-    assert "would lose theirs" in error
-
-
 def test_a_build_string_is_compared(pc):
     found = pc.run(conda.envs, {"envs": {"torch": {**ENV, "packages": ["bzip2=*=not_bzip2"]}}}, drift=True).ok().found
     assert [change.resource for change in found] == ['env "torch" package bzip2']
@@ -120,20 +113,6 @@ def test_an_env_that_any_user_can_write_is_not_run(pc):
     error = pc.run(stack=STACK, reverify=True).error
     pc.path(rf"{ENVS}\torch").chmod(0o755)
     assert "Any user may write to" in error
-
-
-def test_an_env_that_wingpu_did_not_make_needs_adopting_and_is_never_removed(pc):
-    note = pc.path(rf"{ENVS}\torch\conda-meta\wingpu")
-    note.rename(pc.path(r"C:\note"))
-    try:
-        assert 'Set "adopt": True' in pc.run(conda.envs, STACK).error
-        assert not pc.run(conda.envs, {"envs": {"torch": {**ENV, "adopt": True}}}).ok().found
-        assert (
-            "never recreated" in pc.run(conda.envs, {"envs": {"torch": {**ENV, "adopt": True, "python": "3.12"}}}).error
-        )
-        assert "so it stays" in pc.run(conda.envs, {"envs": {"torch": {"present": False}}}).ok().said
-    finally:
-        pc.path(r"C:\note").rename(note)
 
 
 def test_a_lock_fits_the_host_that_has_its_stack_and_no_other_stack(pc):

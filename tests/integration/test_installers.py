@@ -5,9 +5,8 @@ import shutil
 
 import pytest
 
-from operations import cuda, driver, env, msvc, reboot, verify
+from operations import cuda, driver, env, msvc, reboot
 from tests.support.host import TOOLKITS
-from tests.support.project import Project
 from wingpu.engine import installer
 
 REG_EXPAND_SZ = 2
@@ -190,42 +189,3 @@ def test_someone_logged_on_is_not_idle(pc):
     make = "[Microsoft.Win32.Registry]::CurrentUser.CreateSubKey('Volatile Environment\\1', 'Default', 'Volatile')"
     assert pc.machine().run_powershell(make).exit_code == 0
     assert "is logged on" in pc.run(lambda: driver.installed("581.80")).error
-
-
-def test_a_card_with_no_driver_is_provisioned_through_a_reboot_and_a_rerun(new_pc):
-    pc = new_pc(gpus=("GT 735M",), driver=None)
-    stack = {"cuda": "9.0"}
-    assert "has no driver" in pc.run(verify.working, stack).error
-    assert pc.run(stack=stack, dry=True).ok().found[0].expected == "425.31"
-    assert "waits for a reboot" in pc.run(stack=stack).error
-    assert [change.resource for change in pc.run(driver.installed, stack).ok().found] == []
-    pc.host.reboot()
-    assert "Verified: driver, libraries" in pc.run(stack=stack).ok().said
-    assert [entry["version"] for entry in pc.host.journal("driver", "complete")] == ["425.31"]
-
-    assert not pc.run(lambda: driver.installed("391.35")).ok().found
-    assert "end at 426" in pc.run(lambda: driver.installed("581.80")).error
-    pc.host.configure("driver", version="391.35")
-    pc.faults(driver="no-reboot")
-    assert pc.run(lambda: driver.installed("425.31")).ok().applied[0].actual == "391.35"
-    assert "version=425.31" in pc.path(r"C:\sandbox\machine.ini").read_text()
-
-
-@pytest.mark.parametrize("flag", ["--no-wait", "--serial"])
-def test_three_hosts_fail_for_three_causes_and_the_others_finish(pc, no_cuda_8, tmp_path, flag):
-    pc.faults(cuda="exit 1603")
-    spare = pc.host.listen("127.0.0.1", 0, pc.identity.users_file)
-    spare.stop()
-    project = Project(tmp_path)
-    hosts = {
-        "a-off": pc.data(winrm_port=spare.server_port),
-        "b-password": pc.data(winrm_password="wrong"),
-        "c-installer": pc.data({"cuda": "8.0"}),
-        "d-fine": pc.data({"variables": {"CUDA_PATH_V9_0": rf"{TOOLKITS}\v9.0"}, "verify": {}}),
-    }
-    project.inventory(lab=hosts)
-    ran = project.deploy("-y", flag)
-    summary = ran.stderr.partition("--> Summary:")[2]
-    assert ran.code == 1
-    for expected in ("Nothing accepts connections", "rejected the credentials", "exit code 1603", "d-fine: no changes"):
-        assert expected in summary

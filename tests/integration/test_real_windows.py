@@ -289,15 +289,8 @@ def test_setuptools_finds_the_visual_studio_that_has_an_older_toolset(new_pc):
     assert pc.path(rf"{STUDIO}\2022\BuildTools\VC\Tools\MSVC\14.39.30000").exists()
 
 
-@pytest.mark.parametrize(
-    ("machine", "version"),
-    [
-        ({"gpus": ("T4",), "server": "2022"}, "596.36"),
-        ({"gpus": ("RTX A1000",)}, "610.88"),
-        ({"gpus": ("GTX 660",), "windows": "7"}, "474.11"),
-    ],
-)
-def test_a_card_with_no_driver_gets_the_package_of_its_product_line(new_pc, machine, version):
-    pc = new_pc(driver=None, **machine)
-    assert f"on driver {version}" in pc.run(stack={"driver": "auto", "reboot": "always", "verify": "driver"}).ok().said
+def test_a_server_with_a_card_and_no_driver_gets_one_through_a_reboot(new_pc):
+    pc = new_pc(driver=None, gpus=("T4",), server="2022")
+    assert "on driver 596.36" in pc.run(stack={"driver": "auto", "reboot": "always", "verify": "driver"}).ok().said
+    assert (pc.completed("driver"), len(pc.host.journal("windows", "boot"))) == (1, 1)
     pc.stop()

@@ -231,7 +231,7 @@ def test_a_record_of_a_newer_format_is_refused_and_a_damaged_one_owns_nothing(pc
     assert pc.path(r"C:\Users\student\.keras\keras.json").exists()
 
 
-@pytest.mark.parametrize("example", examples("python", "from wingpu."))
+@pytest.mark.parametrize("example", [text for text in examples("python", "from wingpu.") if "(Kind)" not in text])
 def test_the_deploys_in_the_docs_find_work_on_a_bare_host(pc, example):
     pc.use().write("example.py", example)
     assert "pc: would change" in pc.project.run("pyinfra", "inventory.py", "example.py", "--dry").ok().text

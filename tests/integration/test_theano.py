@@ -93,7 +93,7 @@ def test_a_second_run_drift_and_survey_write_nothing(pc):
     before, counts = (pc.files(), pc.registry()), pc.host.shells.counts.copy()
     assert "pc: no changes; verified: driver, libraries, import" in pc.project.deploy().ok().text
     assert pc.host.shells.counts["Command"] == counts["Command"] + 1
-    assert (pc.host.shells.counts - counts).total() <= 30
+    assert (pc.host.shells.counts - counts).total() <= 8
     assert pc.project.wingpu("drift", "--json", "--deep").ok().json["hosts"][0]["status"] == "ok"
     (host,) = pc.project.wingpu("survey", "--json").ok().json["hosts"]
     assert (sorted(host["toolkits"]), sorted(copy["version"] for copy in host["cudnn"])) == (

@@ -24,6 +24,15 @@ def group(name):
     return runpy.run_path(str(REPOSITORY / "group_data" / f"{name}.py"))["stack"]
 
 
+def connection_to(server, identity):
+    return {
+        "winrm_hostname": "127.0.0.1",
+        "winrm_port": server.server_port,
+        "winrm_username": "admin",
+        "winrm_password_file": str(identity.password_file),
+    }
+
+
 def whole_deploy():
     runpy.run_path(str(REPOSITORY / "deploy.py"))
 
@@ -47,6 +56,11 @@ class Outcome:
 
 class Host:
     """A subclass has `project`, `data(stack, **keys)`, `machine(say)` and `files()`."""
+
+    def use(self, stack=None, **keys):
+        """Make this the one host of the project's inventory."""
+        self.project.inventory(lab={"pc": self.data(stack, **keys)})
+        return self.project
 
     def run(self, deploy=whole_deploy, stack=None, *, dry=False, drift=False, **keys):
         """Run `deploy` through pyinfra in this process: detection, and then execution."""

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 
-from tests.support.host import Host
+from tests.support.host import Host, connection_to
 from tests.support.project import ENVIRONMENT, Project
 from wingpu.remote.logon import open_winrm
 from wingpu.remote.machine import Machine
@@ -32,12 +32,7 @@ class Pc(Host):
         self.identity, self.mirror = identity, mirror
         self.project = Project(folder / "project")
         self.path = self.host.prefix.path
-        self.connection = {
-            "winrm_hostname": "127.0.0.1",
-            "winrm_port": self.server.server_port,
-            "winrm_username": "admin",
-            "winrm_password_file": str(identity.password_file),
-        }
+        self.connection = connection_to(self.server, identity)
         self._session = None
 
     def stop(self):
@@ -48,11 +43,6 @@ class Pc(Host):
     def data(self, stack=None, **keys):
         site = {"mirror": self.mirror.url, "catalog": [str(self.mirror.folder / "catalog.toml")], "verify": "import"}
         return {**self.connection, "stack": {**site, **(stack or {})}, **keys}
-
-    def use(self, stack=None, **keys):
-        """Make this the one host of the project's inventory."""
-        self.project.inventory(lab={"pc": self.data(stack, **keys)})
-        return self.project
 
     def machine(self, say=print):
         # The tests of a module share one PowerShell, which halves their time.

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from operations import conda, config, cuda, cudnn, env, verify
+from operations import conda, config, cuda, cudnn, driver, env, verify
 from tests.support.host import ENVS, TOOLKITS, group
 from tests.support.memory import programs
 from tests.support.memory.host import MemoryPc
@@ -276,3 +276,29 @@ def test_a_driver_is_not_changed_under_people_or_jobs(pc):
     assert pc.state.completed["driver"] == 0
     pc.run(stack={"driver": "582.53", "reboot": "always"}).ok()
     assert pc.state.driver == "582.53"
+
+
+def test_a_card_with_no_driver_is_provisioned_through_a_reboot_and_a_rerun(tmp_path):
+    pc, stack = MemoryPc(tmp_path, {"verify": "driver"}, gpus=("GT 735M",), driver=None), {"cuda": "9.0"}
+    assert "has no driver" in pc.run(verify.working, stack).error
+    assert "waits for a reboot" in pc.run(stack=stack).error
+    assert pc.run(driver.installed, stack).ok().found == []
+    pc.state.boot()
+    assert "Verified: driver" in pc.run(stack=stack).ok().said
+    assert (pc.state.driver, pc.state.completed["driver"]) == ("425.31", 1)
+    assert "end at 426" in pc.run(lambda: driver.installed("581.80")).error
+
+
+@pytest.mark.parametrize(
+    ("machine", "package"),
+    [
+        ({"gpus": ("T4",), "server": "2022"}, "596.36-data-center"),
+        ({"gpus": ("RTX A1000",)}, "610.88-quadro"),
+        ({"gpus": ("GTX 660",), "windows": "7"}, "474.11-desktop-win8-win7"),
+    ],
+)
+def test_a_card_with_no_driver_gets_the_package_of_its_product_line(tmp_path, machine, package):
+    pc = MemoryPc(tmp_path, driver=None, **machine)
+    said = pc.run(stack={"driver": "auto", "reboot": "always"}).ok().said
+    assert f"on driver {package[:6]}" in said
+    assert [path for path in pc.state.fetched if package in path] == pc.state.fetched != []

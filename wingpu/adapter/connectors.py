@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+import pyinfra
 from pyinfra.api import Host, State
 from pyinfra.api.exceptions import InventoryError
 
@@ -16,6 +17,8 @@ Names = Iterator[tuple[str, dict[str, Any], list[str]]]
 class _FleetConnector(PowerShellConnector):
     def __init__(self, state: State, host: Host) -> None:
         # pyinfra imports every connector at each start. Only a run that uses ours should wait for the rest.
+        if pyinfra.is_cli:
+            shortcuts.spare_the_collector()
         from wingpu.adapter import fleet
 
         super().__init__(state, host)

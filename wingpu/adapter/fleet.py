@@ -11,7 +11,7 @@ from pyinfra.api import Host, State
 from pyinfra.api.exceptions import ConnectError, DeployError, PyinfraError
 from pyinfra.api.state import BaseStateCallback
 
-from wingpu.adapter import endings, shortcuts
+from wingpu.adapter import endings
 from wingpu.adapter.state import PyinfraRun, run_of
 from wingpu.engine.run import Purpose
 from wingpu.model.errors import StackError
@@ -44,7 +44,6 @@ def prepare(state: State) -> None:
     run, command = run_of(state), click.get_current_context(silent=True)
     if not (pyinfra.is_cli and command and "operations" in command.params):
         return
-    shortcuts.spare_the_collector()
     flags = command.params
     if any(flags.get(flag) for flag in ("dry", "debug_facts", "debug_operations")):
         # -y skips the looking, which is all that a dry run does.

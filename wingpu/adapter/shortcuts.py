@@ -20,6 +20,7 @@ def index_deploy_file(filename: str) -> None:
     inspect.modulesbyfile.setdefault(filename, "__main__")
 
 
+@functools.cache
 def spare_the_collector() -> None:
     """Searching the imported modules for garbage, as they load and as Python ends, takes a tenth of a short run."""
     gc.freeze()

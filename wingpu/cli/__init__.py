@@ -1,5 +1,6 @@
 """The `wingpu` command."""
 
+import gc
 import importlib
 import io
 import sys
@@ -44,6 +45,8 @@ def wingpu() -> None:
 
 
 def main() -> None:
+    # Searching the modules for garbage as they load would take a tenth of a short run.
+    gc.set_threshold(50_000)
     # On Windows, output to a file has a code page that may lack the letters of a host's text.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

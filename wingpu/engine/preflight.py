@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from wingpu.artifacts import local
 from wingpu.artifacts.places import cache_path, host_path
 from wingpu.artifacts.reach import Reach, problem_with
-from wingpu.engine import packages, policies
+from wingpu.engine import policies
 from wingpu.engine.needs import (
     CondaPackages,
     Fetch,
@@ -73,16 +73,21 @@ class Preflight:
                 yield from policies.against_unsigned_code(self._readiness())
             case Fetch():
                 yield from self._check_fetch(need)
-            case CondaPackages():
-                has_settings = self._machine.read(readiness(need.conda_root)).conda_has_settings
-                yield from packages.check_conda(self._reach, need, has_settings)
-            case PipPackages():
-                is_named = any(
-                    name.upper().startswith("PIP_") for name in (*need.env.variables, *self._reach.variables)
-                )
-                yield from packages.check_pip(self._reach, need, is_named or self._readiness().pip_has_settings)
-            case RPackages():
-                yield from packages.check_r(self._reach, need)
+            case CondaPackages() | PipPackages() | RPackages():
+                yield from self._check_packages(need)
+
+    def _check_packages(self, need: CondaPackages | PipPackages | RPackages) -> Iterator[Problem | Room | Transfer]:
+        # A run that installs no package need not wait for the readers of indexes to load.
+        from wingpu.engine import packages
+
+        if isinstance(need, CondaPackages):
+            has_settings = self._machine.read(readiness(need.conda_root)).conda_has_settings
+            yield from packages.check_conda(self._reach, need, has_settings)
+        elif isinstance(need, PipPackages):
+            is_named = any(name.upper().startswith("PIP_") for name in (*need.env.variables, *self._reach.variables))
+            yield from packages.check_pip(self._reach, need, is_named or self._readiness().pip_has_settings)
+        else:
+            yield from packages.check_r(self._reach, need)
 
     def _readiness(self) -> ReadinessState:
         return self._machine.read(readiness())

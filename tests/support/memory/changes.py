@@ -153,6 +153,7 @@ def job_poll(state, id, seconds):
 
 def _fetch(state, source, path, sha256, **_):
     """A download from an address is an empty file of that name, which is all that the programs here go by."""
+    state.fetched.append(source)
     if source.startswith("http"):
         state.disk.write(path, "")
     elif state.disk.is_folder(source):

@@ -258,6 +258,7 @@ def web(state, urls, pattern, limit, seconds, variables):
 
 
 def _ask(url, pattern):
+    url = re.sub("//[^/]*@", "//", url)
     if not url.startswith("http://127.0.0.1:"):
         return {"status": 200, "length": MADE_UP_BYTES, "location": url}
     request = urllib.request.Request(url, method="GET" if pattern else "HEAD")

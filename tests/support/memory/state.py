@@ -34,6 +34,7 @@ class State:
     lock: dict | None = None
     # By id, the result of each job and its log. One that was cut off has no result.
     jobs: dict = field(default_factory=dict)
+    fetched: list = field(default_factory=list)
     # How programs misbehave, by their short names, and how often each has done its whole work.
     faults: dict = field(default_factory=dict)
     completed: collections.Counter = field(default_factory=collections.Counter)

@@ -4,8 +4,22 @@ import base64
 import json
 import uuid
 
+from tests.support.host import connection_to
+from tests.support.memory.host import MemoryPc
 from wingpu.remote.session import Request
+from wingpu.sandbox.server import WinRMServer
 from wingpu.sandbox.shells import Shells
+
+
+class ServedMemoryPc(MemoryPc):
+    def __init__(self, folder, identity, mirror, **specification):
+        super().__init__(
+            folder, {"mirror": mirror.url, "catalog": [str(mirror.folder / "catalog.toml")]}, **specification
+        )
+        self.identity, self.mirror = identity, mirror
+        self.server = WinRMServer("127.0.0.1", 0, MemoryShells(self.link.answer), identity.users_file)
+        self.server.start()
+        self.connection = connection_to(self.server, identity)
 
 
 class MemoryShells(Shells):

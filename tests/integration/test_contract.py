@@ -1,0 +1,204 @@
+"""The host in memory and a sandbox host are given the same things, and must give the same answers."""
+
+import dataclasses
+import json
+import re
+
+import pytest
+from pydantic import BaseModel
+
+from operations import config, cuda, cudnn, env, msvc, r
+from operations.conda.activation import activation_query
+from tests.support.host import ENVS, TOOLKITS
+from tests.support.memory.host import SCRIPTS, MemoryPc
+from tests.support.memory.state import STATE
+from tests.support.plans import cudnn_zip
+from tests.support.project import REPOSITORY
+from wingpu.artifacts.reach import Reach
+from wingpu.facts import conda, files, tools
+from wingpu.facts.cuda import TOOLKITS as TOOLKITS_QUERY
+from wingpu.facts.gpus import ACTIVITY, GPUS
+from wingpu.facts.ledger import LEDGER
+from wingpu.facts.readiness import readiness
+from wingpu.facts.windows import VARIABLES, WINDOWS
+from wingpu.model.errors import HostError
+from wingpu.remote.queries import script
+from wingpu.stack.parse import parse_stack
+from wingpu.target.libraries import usual_libraries
+from wingpu.target.stacks import Stacks
+
+ROOT, STUDENT, PREFIX = rf"{TOOLKITS}\v9.0", r"C:\Users\student", rf"{ENVS}\e"
+GONE = {"present": False}
+GIVEN = {
+    r"C:\ProgramData\miniforge3\python.exe": "",
+    r"C:\ProgramData\miniforge3\Scripts\conda.exe": "",
+    r"C:\ProgramData\miniforge3\conda-meta\conda-26.1.0-0.json": "{}",
+    rf"{PREFIX}\python.exe": "",
+    rf"{PREFIX}\conda-meta\history": "",
+    rf"{PREFIX}\conda-meta\python-3.10.1-h1_0.json": "{}",
+    rf"{PREFIX}\conda-meta\wingpu": '{"format": 1, "made": true}',
+    rf"{PREFIX}\Lib\site-packages\torch-2.6.0.dist-info\METADATA": "",
+    rf"{PREFIX}\Lib\site-packages\torch\version.py": "cuda = '12.6'",
+    rf"{PREFIX}\Library\bin\cudnn64_9.dll": "in the env",
+    rf"{PREFIX}\etc\wingpu\variables.txt": "A=1",
+    r"C:\ProgramData\jupyter\kernels\e\kernel.json": "{}",
+    rf"{STUDENT}\.conda\envs\e\x": "",
+    rf"{STUDENT}\AppData\Roaming\Python\Python310\site-packages\torch\x": "",
+    rf"{STUDENT}\a.ini": "theirs",
+    rf"{STUDENT}\.blocked": "a file",
+    r"C:\Lab\folder\x": "",
+    r"C:\Lab\b.ini": "ours",
+    rf"{ROOT}\bin\cudnn64_7.dll": "copied in by hand",
+    r"C:\7.0.4.zip": cudnn_zip("7.0.4", "bin/cudnn64_6.dll"),
+    r"C:\7.6.5.zip": cudnn_zip("7.6.5"),
+    rf"{STATE}\records\cuda-8.0.json": '{"format": 1, "owned": true}',
+    rf"{STATE}\unfinished\something": "",
+}
+WANTED = {"sha256": "bc08f2dd6c1d8b9a", "content": 100, "to_change": True}
+CHECKED = Stacks(REPOSITORY).check(parse_stack({"envs": {"e": {}}}, ""), "")
+QUERIES = {
+    "windows": (WINDOWS, lambda found: found.model_copy(update={"free_bytes": list(found.free_bytes), "build": "", "product": "", "profiles": sorted(found.profiles, key=str.lower)})),
+    "environment": (VARIABLES, lambda found: found["LAB"]),
+    "gpus": (GPUS, lambda found: found.model_copy(update={"cards": [(c.name, c.pci_id, c.capability) for c in found.cards]})),
+    "activity": (ACTIVITY, None),
+    "readiness": (readiness(), lambda found: found.model_copy(update={"time": None})),
+    "ledger": (LEDGER, None),
+    "conda": (conda.conda_installs(), None),
+    "conda_env": (conda.envs_named("e", None), None),
+    "no env": (conda.env_at(r"C:\nowhere"), None),
+    "env_files": (activation_query("e", None), None),
+    "files": (files.file_states([r"C:\Lab\b.ini", r"C:\Lab\folder", r"C:\Lab\none", {"path": r"C:\Lab\b.ini", **WANTED}]), None),
+    "config_files": (files.config_files([{"path": path, **WANTED} for path in (r"~\a.ini", r"~\.blocked\x", r"C:\Lab\b.ini")]), lambda found: sorted(found, key=lambda file: file.path.lower())),
+    "listing": (files.listing([r"C:\Lab", r"C:\nowhere"], ["*.ini"]), None),
+    "libraries": (usual_libraries(CHECKED), lambda found: {folder: names for folder, names in found.items() if ENVS.lower() in folder}),
+    "personal": (files.personal_folders([r".conda\envs\e", r"AppData\Roaming\Python\*\site-packages\torch", r"no\where"]), None),
+    "trust": (files.trust([PREFIX, r"C:\nowhere"]), None),
+    "archive": (script("archive", list, path=r"C:\7.0.4.zip", read=r"\.h$", limit=9, hash=None), None),
+    "hashes": (script("archive", list, path=r"C:\7.0.4.zip", hash=["include/cudnn.h"]), None),
+    "runtime": (tools.RUNTIME, None),
+}  # fmt: skip
+
+
+@pytest.fixture(scope="module")
+def hosts(new_pc, tmp_path_factory):
+    wine = new_pc(gpus=("GTX 1080 Ti",), driver="581.80")
+    memory = MemoryPc(tmp_path_factory.mktemp("memory"), wine.data()["stack"], gpus=("GTX 1080 Ti",), driver="581.80")
+    for pc in (wine, memory):
+        pc.set_variable("LAB", "theirs")
+        for path, data in GIVEN.items():
+            pc.write(path, data)
+    return wine, memory
+
+
+def plain(value):
+    """Without what only one host can know: times, the ids of runs, and the letter case of paths."""
+
+    def fields(item):
+        if isinstance(item, frozenset):
+            return sorted(item)
+        return dict(item) if isinstance(item, BaseModel) else vars(item)
+
+    text = json.dumps(value, default=fields).lower()
+    return json.loads(re.sub(r'"run": "\w+"', '"run": ""', re.sub(r'"(\d+):\d+"', r'"\1 bytes"', text)))
+
+
+def agree(hosts, ask):
+    wine, memory = (plain(ask(pc)) for pc in hosts)
+    assert wine == memory
+    return wine
+
+
+@pytest.mark.parametrize("name", QUERIES)
+def test_a_query_has_the_same_answer(hosts, name):
+    query, part = QUERIES[name]
+    answer = agree(hosts, lambda pc: (part or (lambda found: found))(pc.machine().read(query)))
+    assert answer or name in ("activity", "trust", "runtime")
+
+
+def test_an_address_has_the_same_answer(hosts):
+    urls = [f"{hosts[0].mirror.url}/{path}" for path in ("pip/pypi/six/", "nothing")]
+
+    def ask(pc):
+        answers = Reach(pc.machine()).ask(urls, r"six-[\d.]+")
+        return [(answer.status, answer.is_page, answer.text) for answer in answers]
+
+    assert [row[0] for row in agree(hosts, ask)] == [200, 404]
+
+
+def test_the_same_changes_take_the_same_steps_and_leave_the_same_files_and_claims(hosts):
+    def content(pc, path):
+        if isinstance(pc, MemoryPc):
+            return pc.disk.text(path)
+        return pc.path(path).read_text() if pc.path(path).exists() else None
+
+    def after(deploy):
+        def ask(pc):
+            steps = sorted(map(str, pc.run(deploy, {"verify": {}}).ok().applied), key=str.lower)
+            ledger = pc.machine().read(LEDGER)
+            paths = [rf"{STUDENT}\a.ini", r"C:\Users\Default\a.ini", *(rf"{ROOT}\bin\cudnn64_{n}.dll" for n in (6, 7))]
+            backups = [file.backup for claim in ledger.claims.values() for file in claim.files if file.backup]
+            contents = [content(pc, path) for path in (*paths, *sorted(backups))]
+            return steps, dataclasses.replace(ledger, claims=sorted(ledger.claims.items())), contents
+
+        steps, _, contents = agree(hosts, ask)
+        assert steps
+        return contents[:4]
+
+    def place(version):
+        cudnn.installed({"version": version, "source": f"file:///C:/{version}.zip", "allow_unverified": True}, "9.0")
+
+    def first():
+        cuda.toolkit("9.0")
+        place("7.0.4")
+        env.variables({"LAB": "1", "NEW": "2"})
+        config.files({"~/a.ini": {"content": "ours"}})
+
+    assert after(first) == ["ours", "ours", "7.0.4", "7.0.4"]
+    assert after(lambda: place("7.6.5")) == ["ours", "ours", None, "7.6.5"]
+    removal = after(lambda: (cudnn.installed(cuda="9.0", present=False), config.files({"~/a.ini": GONE})))
+    assert removal == ["theirs", None, None, "copied in by hand"]
+    agree(
+        hosts,
+        lambda pc: [(t.root, t.cudnn, bool(t.find("nvcc.exe"))) for t in pc.machine().read(TOOLKITS_QUERY).values()],
+    )
+
+
+def test_installed_tools_are_read_alike(hosts):
+    def ask(pc):
+        pc.run(lambda: (msvc.installed("14.39"), r.installed("4.4.3"))).ok()
+        machine = pc.machine()
+        state = machine.read(tools.compilers(("Microsoft.VisualStudio.Workload.VCTools", "Other")))
+        installs = [
+            (install.version, install.root, sorted(install.packages)) for install in machine.read(tools.R_INSTALLS)
+        ]
+        return state.compilers[-1], state.instances, installs
+
+    assert all(agree(hosts, ask))
+
+
+def test_the_same_changes_are_refused(hosts):
+    write = {"path": r"C:\Lab\b.ini", "root": None, "checks": True, "before": "other", "backup": None}
+    variable = {"name": "LAB", "before": "other", "value": "new", "expand": False, "backup": None}
+
+    def ask(pc):
+        machine, refusals = pc.machine(), []
+        for change in (
+            lambda: machine.change("write_file", b"new", targets=[write]),
+            lambda: machine.change("set_variables", variables=[variable]),
+            lambda: machine.change("folder", action="move", path=r"C:\Lab\folder", to=PREFIX),
+            lambda: pc.machine().lock(),
+        ):
+            with pytest.raises(HostError) as caught:
+                change()
+            refusals.append(str(caught.value))
+        machine.change("forget_distributions", prefix=PREFIX, names=["torch"])
+        machine.unlock()
+        return refusals, machine.read(conda.env_at(PREFIX)).pip
+
+    assert agree(hosts, ask)[1] == {}
+
+
+def test_the_host_in_memory_has_every_script_that_an_operation_sends():
+    scripts = {path.stem for path in (REPOSITORY / "wingpu/remote/scripts").glob("*.ps1")}
+    of_the_loop_and_jobs = {"loop", "start_oneshot", "start_persistent", "job_supervisor", "fetch", "place"}
+    assert scripts - set(SCRIPTS) - of_the_loop_and_jobs == {"binaries", "download", "exec"}
