@@ -5,7 +5,8 @@ import uuid
 from unittest import mock
 
 from tests.support.memory.wire import MemoryShells
-from wingpu.remote.session import Reply, Session
+from wingpu.remote.messages import Reply
+from wingpu.remote.session import Session
 
 # One command on each of so many hosts, as pywinrm's own README runs it.
 BARE_PYWINRM = """

@@ -8,10 +8,7 @@ from typing import Any
 from wingpu.adapter.operation import operation
 from wingpu.engine import textfiles
 from wingpu.engine.kinds import Call, Kind, Resource, given
-from wingpu.engine.needs import (
-    Need,
-    Room,
-)
+from wingpu.engine.needs import Need, Room
 from wingpu.engine.textfiles import TextFile
 from wingpu.engine.writer import Writer
 from wingpu.facts.files import Located, config_files, file_states

@@ -9,11 +9,7 @@ from wingpu.catalog.plan import ToolkitPlan
 from wingpu.engine import placing
 from wingpu.engine.installer import DOWNLOADED, Installer, InstallError
 from wingpu.engine.kinds import Call, Kind, Resource, given, with_presence
-from wingpu.engine.needs import (
-    Fetch,
-    Need,
-    Room,
-)
+from wingpu.engine.needs import Fetch, Need, Room
 from wingpu.engine.writer import Writer
 from wingpu.facts.cuda import TOOLKITS
 from wingpu.facts.ledger import LEDGER

@@ -11,10 +11,7 @@ from wingpu.catalog.downloads import unusable
 from wingpu.catalog.plan import CudnnPlan
 from wingpu.engine import placing
 from wingpu.engine.kinds import Call, Kind, Resource, given, with_presence
-from wingpu.engine.needs import (
-    Fetch,
-    Need,
-)
+from wingpu.engine.needs import Fetch, Need
 from wingpu.engine.placing import Member
 from wingpu.engine.writer import Writer
 from wingpu.facts.cuda import TOOLKITS, cudnn_version

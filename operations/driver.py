@@ -9,11 +9,7 @@ from wingpu.catalog.plan import DriverPlan
 from wingpu.engine import reboots
 from wingpu.engine.installer import DOWNLOADED, Installer
 from wingpu.engine.kinds import Call, Kind, Resource, given
-from wingpu.engine.needs import (
-    Fetch,
-    Need,
-    Room,
-)
+from wingpu.engine.needs import Fetch, Need, Room
 from wingpu.engine.writer import Writer
 from wingpu.facts.gpus import GPUS
 from wingpu.facts.snapshot import Snapshot

@@ -9,10 +9,7 @@ from typing import Any
 from wingpu.adapter.operation import operation
 from wingpu.engine.installer import GUARDED_PATH, path_with_losses_put_back
 from wingpu.engine.kinds import Call, Kind, Resource, given
-from wingpu.engine.needs import (
-    Need,
-    NewProxy,
-)
+from wingpu.engine.needs import Need, NewProxy
 from wingpu.engine.ownership import backup_path
 from wingpu.engine.writer import Writer
 from wingpu.facts.cuda import TOOLKITS

@@ -8,12 +8,7 @@ from wingpu.adapter.operation import operation
 from wingpu.catalog.plan import Download, MsvcPlan
 from wingpu.engine.installer import DOWNLOADED, Installer
 from wingpu.engine.kinds import Call, Kind, Resource, given
-from wingpu.engine.needs import (
-    Fetch,
-    Need,
-    Room,
-    Transfer,
-)
+from wingpu.engine.needs import Fetch, Need, Room, Transfer
 from wingpu.engine.writer import Writer
 from wingpu.facts.ledger import LEDGER
 from wingpu.facts.snapshot import Snapshot

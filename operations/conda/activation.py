@@ -11,15 +11,12 @@ from wingpu.facts.conda import env_files
 from wingpu.facts.files import file_states
 from wingpu.facts.snapshot import Snapshot
 from wingpu.facts.windows import WINDOWS
-from wingpu.model.claims import Claim
-from wingpu.model.differences import Action, Deferred, Finding, Result, Step
-from wingpu.model.ids import ResourceId
+from wingpu.model.differences import Action, Finding, Result, Step
 from wingpu.model.text import hide_secrets
 from wingpu.remote.queries import Query, Reader
 from wingpu.target.activation import activation_of, has_jupyter
 
-from .base import EnvResource
-from .packages import part_of
+from .base import EnvPart
 
 _VARIABLES, _PLAIN_VARIABLES = r"etc\conda\env_vars.d\wingpu.json", r"etc\wingpu\variables.txt"
 _LAUNCHER, _LAUNCHER_VALUES = r"etc\wingpu\activated.py", r"etc\wingpu\activation.json"
@@ -42,19 +39,10 @@ def kernel_file(seen: Reader, name: str) -> str:
     return rf"{seen.read(WINDOWS).program_data}\{_kernel(name)}"
 
 
-class EnvActivation(EnvResource):
-    @property
-    def id(self) -> ResourceId:
-        return part_of(self.env, "activation")
+class EnvActivation(EnvPart):
+    part = "activation"
 
-    @property
-    def requires(self) -> ResourceId:
-        return part_of(self.env)
-
-    def diff(self, seen: Snapshot, owned: Claim | None) -> Iterator[Result]:
-        if self.step_to_make(seen):
-            yield Deferred(self.id)
-            return
+    def diff_inside(self, seen: Snapshot) -> Iterator[Result]:
         hashes = seen.read(activation_query(self.env.name, self.target.checked.conda_root))
         differing = [file for file in self._files(seen) if hashes.get(file.path.lower()) != file.sha256]
         states = seen.read(file_states(file.question() for file in differing)) if differing else []

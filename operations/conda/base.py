@@ -1,9 +1,11 @@
 """What the resources of one env share."""
 
+import abc
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import ClassVar
 
 from packaging.utils import canonicalize_name
 
@@ -12,16 +14,14 @@ from wingpu.artifacts.requirements import pip_requirements
 from wingpu.catalog.plan import EnvPlan
 from wingpu.engine import textfiles
 from wingpu.engine.kinds import Resource
-from wingpu.engine.needs import (
-    Fetch,
-    Need,
-    PipPackages,
-)
+from wingpu.engine.needs import Fetch, Need, PipPackages
 from wingpu.engine.writer import Writer
 from wingpu.facts.conda import EnvNote, EnvState
 from wingpu.facts.ledger import LEDGER
+from wingpu.facts.snapshot import Snapshot
 from wingpu.model import versions
-from wingpu.model.differences import Action, Step
+from wingpu.model.claims import Claim
+from wingpu.model.differences import Action, Deferred, Result, Step
 from wingpu.model.errors import HostError, MismatchError
 from wingpu.model.ids import ResourceId
 from wingpu.model.text import names_text, redact
@@ -31,6 +31,11 @@ from wingpu.target.target import Target
 
 from . import packages
 from .tools import EnvTools
+
+# conda has no way to make an env elsewhere and move it in, so the old one steps aside until the new one works.
+ASIDE = ".wingpu-old"
+# Windows refuses to move a folder that is in use, so a running job never loses half of an env that moves here first.
+LEAVING = ".wingpu-gone"
 
 
 @dataclass(frozen=True)
@@ -74,6 +79,16 @@ class EnvResource(Resource):
         # Our attempt may have failed unseen, and someone may have made the env by hand since.
         return not (self.env.adopt and self.state(seen).has_python and ledger.is_unfinished(self.conda_mark))
 
+    def is_half_made(self, seen: Reader) -> bool:
+        """One that lacks only the end of its claim may have been in use since, so it is never thrown away as half made."""
+        is_whole = self.state(seen).parsed_note().made and not self.has_folder(seen, ASIDE)
+        return self.is_being_made(seen) and (not is_whole or self.has_its_python(seen))
+
+    def has_its_python(self, seen: Reader) -> bool:
+        """Every Python on Windows shares one site-packages, so a change of version would strand what pip built."""
+        python = self._python(seen)
+        return python is not None and versions.minor(python) == versions.minor(self.env.python)
+
     def is_ours(self, seen: Reader) -> bool:
         return self.state(seen).parsed_note().made or self.is_being_made(seen)
 
@@ -89,7 +104,7 @@ class EnvResource(Resource):
         state = self.state(seen)
         if state.is_empty:
             return step(None, "does not exist")
-        if self.is_being_made(seen):
+        if self.is_half_made(seen):
             return step("unfinished", "was left half made")
         if not self.is_ours(seen) and not (self.env.adopt and state.is_env):
             what = (
@@ -98,10 +113,9 @@ class EnvResource(Resource):
             raise MismatchError(
                 f"{self.prefix(seen)} exists, and wingpu did not make it.", f"{what}, or name another env."
             )
-        python = state.conda["python"].version if "python" in state.conda and state.has_python else None
-        # Every Python on Windows shares one site-packages, so a change of version would strand what pip built.
-        if python and versions.minor(python) == versions.minor(self.env.python):
+        if self.has_its_python(seen):
             return None
+        python = self._python(seen)
         actual = f"Python {python}" if python else "no Python"
         if not self.is_ours(seen):
             raise MismatchError(
@@ -144,9 +158,33 @@ class EnvResource(Resource):
         self.target.require_trust(host, self.env)
         return EnvTools(host, self.target, self.env, self.locked)
 
+    def _python(self, seen: Reader) -> str | None:
+        state = self.state(seen)
+        return state.conda["python"].version if "python" in state.conda and state.has_python else None
+
     def _foreign(self, state: EnvState) -> list[str]:
         note = state.parsed_note()
         named = set(map(conda_name, self.env.packages))
         named |= {canonicalize_name(requirement.name) for requirement in pip_requirements(self.env)}
         foreign = (state.conda.keys() - set(note.conda)) | (state.pip.keys() - {*note.pip, *note.from_conda})
         return sorted(foreign - named)
+
+
+class EnvPart(EnvResource):
+    """Something inside an env, which can be compared only once the env is there."""
+
+    part: ClassVar[str]
+
+    @property
+    def id(self) -> ResourceId:
+        return packages.part_of(self.env, self.part)
+
+    @property
+    def requires(self) -> ResourceId:
+        return packages.part_of(self.env)
+
+    def diff(self, seen: Snapshot, owned: Claim | None) -> Iterable[Result]:
+        return [Deferred(self.id)] if self.step_to_make(seen) else self.diff_inside(seen)
+
+    @abc.abstractmethod
+    def diff_inside(self, seen: Snapshot) -> Iterable[Result]: ...

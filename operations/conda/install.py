@@ -6,11 +6,7 @@ from dataclasses import dataclass
 from wingpu.catalog.plan import CondaPlan
 from wingpu.engine.installer import DOWNLOADED, Installer, InstallError
 from wingpu.engine.kinds import Resource
-from wingpu.engine.needs import (
-    Fetch,
-    Need,
-    Room,
-)
+from wingpu.engine.needs import Fetch, Need, Room
 from wingpu.engine.writer import Writer
 from wingpu.facts.ledger import LEDGER
 from wingpu.facts.snapshot import Snapshot

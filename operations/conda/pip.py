@@ -3,35 +3,21 @@
 from collections.abc import Iterator, Sequence
 
 from wingpu.artifacts.locks.file import request_digest
-from wingpu.engine.needs import (
-    Need,
-    UnsignedCode,
-)
+from wingpu.engine.needs import Need, UnsignedCode
 from wingpu.engine.writer import Writer
 from wingpu.facts.ledger import LEDGER
 from wingpu.facts.snapshot import Snapshot
-from wingpu.model.claims import Claim
-from wingpu.model.differences import Action, Deferred, Result, Step
-from wingpu.model.ids import ResourceId
+from wingpu.model.differences import Action, Result, Step
 from wingpu.target.target import unchecked_source
 
-from .base import EnvResource
+from .base import EnvPart
 from .packages import part_of
 
 
-class EnvPip(EnvResource):
-    @property
-    def id(self) -> ResourceId:
-        return part_of(self.env, "packages")
+class EnvPip(EnvPart):
+    part = "packages"
 
-    @property
-    def requires(self) -> ResourceId:
-        return part_of(self.env)
-
-    def diff(self, seen: Snapshot, owned: Claim | None) -> Iterator[Result]:
-        if self.step_to_make(seen):
-            yield Deferred(self.id)
-            return
+    def diff_inside(self, seen: Snapshot) -> Iterator[Result]:
         for framework in self.env.frameworks:
             if framework.download and self.target.origin(seen, framework.download) is None:
                 yield unchecked_source(part_of(self.env, f"package {framework.package}"), framework.download)

@@ -4,35 +4,23 @@ import json
 from collections.abc import Iterator, Sequence
 
 from wingpu.artifacts.locks.file import request_digest
-from wingpu.engine.needs import (
-    CondaPackages,
-    Need,
-    Room,
-    UnsignedCode,
-)
+from wingpu.engine.needs import CondaPackages, Need, Room, UnsignedCode
 from wingpu.engine.writer import Writer
 from wingpu.facts.conda import EnvNote
 from wingpu.facts.files import file_states
 from wingpu.facts.ledger import LEDGER
 from wingpu.facts.snapshot import Snapshot
-from wingpu.model import versions
 from wingpu.model.claims import Claim, OwnedFile
 from wingpu.model.differences import Action, Finding, Result, Step
 from wingpu.model.errors import HostError
 from wingpu.remote.channel import ConnectionLostError
-from wingpu.remote.queries import Reader
 from wingpu.target.target import cudnn_id
 
 from ..cudnn import Cudnn
 from .activation import kernel_file
-from .base import EnvResource
+from .base import ASIDE, LEAVING, EnvResource
 from .packages import part_of
 from .pip import EnvPip
-
-# conda has no way to make an env elsewhere and move it in, so the old one steps aside until the new one works.
-ASIDE = ".wingpu-old"
-# Windows refuses to move a folder that is in use, so a running job never loses half of an env that moves here first.
-LEAVING = ".wingpu-gone"
 
 
 class EnvPrefix(EnvResource):
@@ -87,12 +75,12 @@ class EnvPrefix(EnvResource):
 
     def _make(self, host: Writer) -> None:
         tools, prefix = self.tools(host), self.prefix(host)
-        was_interrupted, is_unfinished = self.is_being_made(host), host.read(LEDGER).is_unfinished(self.conda_mark)
+        was_interrupted, is_unfinished = self.is_half_made(host), host.read(LEDGER).is_unfinished(self.conda_mark)
         if not was_interrupted and not self.state(host).is_empty:
             host.remove_folder(prefix + ASIDE)
             host.move_folder(prefix, prefix + ASIDE)
         try:
-            if not was_interrupted or is_unfinished or not self._has_python(host):
+            if not was_interrupted or is_unfinished or not self.has_its_python(host):
                 host.remove_folder(prefix)
                 host.set_unfinished(self.pip_mark, False)
                 host.claim(Claim.on(self.id, owned=True, making=prefix))
@@ -122,16 +110,6 @@ class EnvPrefix(EnvResource):
         leaving = self.prefix(host) + LEAVING
         host.move_folder(folder, leaving)
         host.remove_folder(leaving)
-
-    def _has_python(self, seen: Reader) -> bool:
-        """The plan may have changed since an interrupted run made the env."""
-        state = self.state(seen)
-        python = state.conda.get("python")
-        return (
-            state.has_python
-            and python is not None
-            and versions.minor(python.version) == versions.minor(self.env.python)
-        )
 
     def _fill(self, host: Writer) -> None:
         """The old env goes only once the new one has all its packages."""
@@ -164,9 +142,8 @@ class NoEnv(EnvResource):
 
     def apply(self, steps: Sequence[Step], host: Writer) -> None:
         prefix = self.prefix(host)
-        suffixes = [ASIDE] * self.has_folder(host, ASIDE) + [""] * (
-            self.is_ours(host) and not self.state(host).is_empty
-        )
+        suffixes = [ASIDE] if self.has_folder(host, ASIDE) else []
+        suffixes += [""] if self.is_ours(host) and not self.state(host).is_empty else []
         # The folder that is leaving shows that a removal was interrupted, so it is the last thing to go.
         for suffix in suffixes:
             host.remove_folder(prefix + LEAVING)

@@ -7,11 +7,7 @@ from dataclasses import dataclass
 from wingpu.catalog.plan import Download, MxnetPlan
 from wingpu.engine import placing
 from wingpu.engine.kinds import Resource
-from wingpu.engine.needs import (
-    Fetch,
-    Need,
-    UnsignedCode,
-)
+from wingpu.engine.needs import Fetch, Need, UnsignedCode
 from wingpu.engine.placing import Member
 from wingpu.engine.writer import Writer
 from wingpu.facts.snapshot import Snapshot

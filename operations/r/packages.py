@@ -6,12 +6,7 @@ from dataclasses import dataclass
 from wingpu.artifacts import rpackages
 from wingpu.catalog.plan import Download, RPlan
 from wingpu.engine.kinds import Resource
-from wingpu.engine.needs import (
-    Fetch,
-    Need,
-    RPackages,
-    UnsignedCode,
-)
+from wingpu.engine.needs import Fetch, Need, RPackages, UnsignedCode
 from wingpu.engine.writer import Writer
 from wingpu.facts.ledger import LEDGER
 from wingpu.facts.snapshot import Snapshot

@@ -9,10 +9,7 @@ from wingpu.adapter.operation import operation
 from wingpu.catalog.choose import uses_gpu
 from wingpu.engine.host import HostRun
 from wingpu.engine.kinds import Call, Kind, Resource
-from wingpu.engine.needs import (
-    Need,
-    Scripts,
-)
+from wingpu.engine.needs import Need, Scripts
 from wingpu.facts.cuda import TOOLKITS
 from wingpu.facts.gpus import GPUS
 from wingpu.facts.snapshot import Snapshot

@@ -24,7 +24,7 @@ from wingpu.probes import host_file
 from wingpu.remote import jobs, transfer
 from wingpu.remote.logon import open_winrm
 from wingpu.remote.machine import Machine
-from wingpu.remote.session import Request
+from wingpu.remote.messages import Request
 
 
 @dataclass

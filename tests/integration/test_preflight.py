@@ -117,7 +117,7 @@ def test_a_mirror_that_wingpu_filled_serves_a_framework_with_its_dependencies_an
     stack = {"envs": {"second": TORCH}}
     pc.use(stack).wingpu("mirror", tmp_path).ok()
     mirror = Mirror(tmp_path)
-    pc.run(conda.envs, {**stack, "mirror": mirror.url}).ok()
+    pc.run(lambda: (conda.installed(), conda.envs()), {**stack, "mirror": mirror.url}).ok()
     mirror.stop()
     assert list(pc.path(rf"{ENVS}\second\Lib\site-packages").glob("sympy-*"))
 

@@ -302,3 +302,13 @@ def test_a_card_with_no_driver_gets_the_package_of_its_product_line(tmp_path, ma
     said = pc.run(stack={"driver": "auto", "reboot": "always"}).ok().said
     assert f"on driver {package[:6]}" in said
     assert [path for path in pc.state.fetched if package in path] == pc.state.fetched != []
+
+
+def test_an_env_that_lacks_only_the_end_of_its_claim_is_not_made_anew_over_someones_package(pc):
+    pc.run(stack={"envs": {"e": PYTHON}}).ok()
+    making = {"key": "env e", "owned": True, "details": {"making": rf"{ENVS}\e"}}
+    pc.write(LEDGER_FILE, f"{pc.disk.text(LEDGER_FILE)}{json.dumps(making)}\n")
+    programs.put_distribution(pc.disk, rf"{ENVS}\e", "theirs", "1")
+    assert "would lose theirs" in pc.run(stack={"envs": {"e": {"python": "3.11"}}}).error
+    pc.run(stack={"envs": {"e": PYTHON}}).ok()
+    assert (pc.state.completed["conda create"], claims(pc)["env e"].details) == (1, {})

@@ -9,7 +9,7 @@ from wingpu.catalog.plan import Plan
 from wingpu.model.problem import Problem
 from wingpu.model.text import shortened
 from wingpu.remote.machine import Machine
-from wingpu.remote.session import Request
+from wingpu.remote.messages import Request
 
 SECONDS = 15
 MAX_PAGE_BYTES = 16 * 2**20

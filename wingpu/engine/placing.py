@@ -15,8 +15,8 @@ from wingpu.model.claims import Claim, OwnedFile
 from wingpu.model.errors import HostError
 from wingpu.model.ids import ResourceId
 from wingpu.remote import jobs
+from wingpu.remote.messages import ScriptError
 from wingpu.remote.queries import Reader, script
-from wingpu.remote.session import ScriptError
 from wingpu.stack.values import windows_path
 
 

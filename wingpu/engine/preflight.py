@@ -25,7 +25,7 @@ from wingpu.model.errors import HostError
 from wingpu.model.problem import Problem
 from wingpu.model.text import names_text
 from wingpu.remote.machine import Machine
-from wingpu.remote.session import ScriptError
+from wingpu.remote.messages import ScriptError
 
 MAX_SIGN_IN_PAGE_BYTES = 2**20
 

@@ -4,8 +4,8 @@ import re
 from typing import Any, Literal
 
 from wingpu.facts.base import Value
+from wingpu.remote.messages import Request
 from wingpu.remote.queries import Query, script
-from wingpu.remote.session import Request
 
 # Each costs a start of nvidia-smi, so the likeliest comes first.
 _QUERIES = [

@@ -13,7 +13,7 @@ from wingpu.model import versions
 from wingpu.probes import host_file, runner
 from wingpu.probes.imports import Binary, Fault, find_faults
 from wingpu.remote.machine import Machine
-from wingpu.remote.session import Request
+from wingpu.remote.messages import Request
 from wingpu.target.activation import machine_path
 from wingpu.target.target import Target
 

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from wingpu.model.errors import HostError
 from wingpu.model.text import last_lines
 from wingpu.remote import library
-from wingpu.remote.session import ScriptError
+from wingpu.remote.messages import ScriptError
 
 if TYPE_CHECKING:
     from wingpu.remote.machine import Machine

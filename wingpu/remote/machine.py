@@ -14,8 +14,9 @@ from typing import Any, TypeVar, cast
 from wingpu.model.errors import HostError
 from wingpu.remote import jobs
 from wingpu.remote.channel import ConnectionLostError
+from wingpu.remote.messages import Reply, Request, ScriptError
 from wingpu.remote.queries import LocalQuery, Query
-from wingpu.remote.session import Link, Reply, Request, ScriptError
+from wingpu.remote.session import Link
 
 T = TypeVar("T")
 LOCK_SECONDS = 300

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
-from wingpu.remote.session import Request
+from wingpu.remote.messages import Request
 
 T = TypeVar("T")
 

@@ -1,16 +1,11 @@
-"""Sends requests to the loop in `scripts/loop.ps1`.
-
-A message is JSON in ASCII, which no code page can alter, and then any bytes in base64: on a line of their own in a
-request, and after a tab in a reply. A request's bytes go as they are once the handshake has shown that they arrive so.
-"""
+"""Sends requests to the loop in `scripts/loop.ps1`."""
 
 import itertools
 import json
 import logging
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from collections.abc import Sequence
+from typing import Literal, Protocol
 
 import pybase64
 
@@ -19,12 +14,10 @@ from wingpu.model.text import last_lines
 from wingpu.remote import library
 from wingpu.remote.channel import Channel, ConnectionLostError
 from wingpu.remote.clixml import plain_errors
+from wingpu.remote.messages import LoopError, Reply, Request, decode_reply
 
 Mode = Literal["auto", "persistent", "oneshot"]
 
-REPLY_MARK = b"@wingpu "
-TOO_OLD_MARK = b"@wingpu-too-old "
-CONSTRAINED_MARK = b"@wingpu-constrained "
 MAX_REPLY_BYTES = 64 * 2**20
 MAX_ERROR_BYTES = 64 * 2**10
 BULK_BYTES = 2**20
@@ -33,33 +26,6 @@ RETRY_PAUSES = (0, 1, 3, 10)
 # The bytes that a code page would alter. The spaces keep one of two bytes from swallowing the closing quote.
 ECHO = bytes(range(128, 256)).decode("latin-1") + "    "
 POWERSHELL = r"WindowsPowerShell\v1.0\powershell.exe"
-
-
-class ScriptError(HostError):
-    """A script ran, and threw."""
-
-
-class LoopError(ConnectionLostError):
-    """WinRM works, but PowerShell ended or went silent without a reply."""
-
-
-@dataclass(frozen=True)
-class Request:
-    script: str
-    arguments: Mapping[str, object] = field(default_factory=dict, repr=False)
-    payload: bytes = field(default=b"", repr=False)
-    lock: Mapping[str, object] | None = None
-    seconds: float = 600
-    repeatable: bool = True
-    # The ledger's new text. The host stores it before it runs the script, so no change precedes its claim.
-    ledger: str | None = field(default=None, repr=False)
-
-
-@dataclass(frozen=True)
-class Reply:
-    value: Any = None
-    payload: bytes = b""
-    error: str | None = None
 
 
 class Link(Protocol):
@@ -260,7 +226,7 @@ class Session:
             while (end := self._unread.find(b"\n")) >= 0:
                 line = bytes(self._unread[:end])
                 del self._unread[: end + 1]
-                if reply := _decode(line, id_):
+                if reply := decode_reply(line, id_):
                     return reply
             if exit_code is not None:
                 said = last_lines(plain_errors(stderr.decode(errors="replace")), 10)
@@ -273,29 +239,3 @@ class Session:
             output = self._channel.receive()
             self._unread += output.stdout
             stderr, exit_code = (stderr + output.stderr)[:MAX_ERROR_BYTES], output.exit_code
-
-
-def _decode(line: bytes, id_: int) -> Reply | None:
-    """The reply in this line. Other lines are what profiles and programs wrote to the console."""
-    if TOO_OLD_MARK in line[:40]:
-        version = line.partition(TOO_OLD_MARK)[2].strip().decode(errors="replace")
-        raise HostError(
-            f"The host has PowerShell {version}, and wingpu needs 5.1.",
-            "Install Windows Management Framework 5.1 there.",
-        )
-    if CONSTRAINED_MARK in line[:40]:
-        raise HostError(
-            "PowerShell on the host runs in Constrained Language mode, in which wingpu's scripts cannot work.",
-            "Exempt this administrator from the script rules of AppLocker or App Control, "
-            "or remove the machine variable __PSLockdownPolicy.",
-        )
-    if not line.startswith(REPLY_MARK):
-        return None
-    header, _, payload = line.removeprefix(REPLY_MARK).partition(b"\t")
-    try:
-        fields = json.loads(header)
-        if fields["id"] != id_:
-            return None
-        return Reply(fields["value"], pybase64.b64decode(payload), fields["error"])
-    except (ValueError, LookupError, TypeError, RecursionError):
-        raise LoopError("The host's answer was garbled.") from None

@@ -4,7 +4,7 @@ import hashlib
 from typing import IO, Any, Protocol
 
 from wingpu.model.errors import HostError
-from wingpu.remote.session import Reply, Request
+from wingpu.remote.messages import Reply, Request
 
 # With its request, a piece fills three WinRM envelopes, or four in base64.
 PIECE_BYTES = 1_120_000

@@ -16,8 +16,8 @@ from wingpu.facts.windows import VARIABLES, WINDOWS
 from wingpu.model import versions
 from wingpu.model.errors import HostError, MismatchError
 from wingpu.remote.machine import Machine
+from wingpu.remote.messages import ScriptError
 from wingpu.remote.queries import Query, Reader
-from wingpu.remote.session import ScriptError
 from wingpu.target.stacks import Checked
 from wingpu.target.target import Target, find_conda, working_condas
 

@@ -9,7 +9,7 @@ from tests.support.memory.disk import Refusal
 from tests.support.memory.state import PROGRAM_DATA, SYSTEM32, State
 from tests.support.project import Project
 from wingpu.remote.machine import Machine
-from wingpu.remote.session import Reply
+from wingpu.remote.messages import Reply
 
 SCRIPTS = {
     name: (function, "payload" in inspect.signature(function).parameters)

@@ -6,7 +6,7 @@ import uuid
 
 from tests.support.host import connection_to
 from tests.support.memory.host import MemoryPc
-from wingpu.remote.session import Request
+from wingpu.remote.messages import Request
 from wingpu.sandbox.server import WinRMServer
 from wingpu.sandbox.shells import Shells
 
