@@ -80,7 +80,7 @@ class EnvResource(Resource):
         return not (self.env.adopt and self.state(seen).has_python and ledger.is_unfinished(self.conda_mark))
 
     def is_half_made(self, seen: Reader) -> bool:
-        """One that lacks only the end of its claim may have been in use since, so it is never thrown away as half made."""
+        """One that lacks only the end of its claim may have been used since, and is never thrown away for that."""
         is_whole = self.state(seen).parsed_note().made and not self.has_folder(seen, ASIDE)
         return self.is_being_made(seen) and (not is_whole or self.has_its_python(seen))
 

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from wingpu.adapter.operation import operation
 from wingpu.catalog.choose import uses_gpu
 from wingpu.engine.host import HostRun
+from wingpu.engine.journal import Journal
 from wingpu.engine.kinds import Call, Kind, Resource
 from wingpu.engine.needs import Need, Scripts
 from wingpu.facts.cuda import TOOLKITS
@@ -76,7 +77,9 @@ class Verification(Kind):
             return
         last, doubt = host.observe(call, target, lambda seen: (last_verified(seen), doubt_of(seen, target)))
         if not host.is_executing:
-            _note_doubt(host, target, doubt)
+            if doubt or self.again or host.reverify or any(step.id.kind != "reboot" for step in journal.steps):
+                journal.will_verify = target.plan.level
+            _note_doubt(journal, doubt)
             return
         if last is None or doubt or self.again or host.reverify:
             last = _verify(host.machine, target)
@@ -107,11 +110,8 @@ def doubt_of(seen: Snapshot, target: Target) -> Step | None:
     return None
 
 
-def _note_doubt(host: HostRun, target: Target, doubt: Step | None) -> None:
-    journal = host.journal
+def _note_doubt(journal: Journal, doubt: Step | None) -> None:
     others = [found.id for found in journal.found if found.id.kind != "reboot"]
-    if doubt or any(step.id.kind != "reboot" for step in journal.steps):
-        journal.will_verify = target.plan.level
     # Whatever else has drifted has made the verification stale too, which would be no news.
     if doubt and doubt.id not in others and (doubt.id.kind == "driver" or not others):
         journal.seen.append(doubt)

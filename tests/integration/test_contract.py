@@ -28,6 +28,7 @@ from wingpu.target.libraries import usual_libraries
 from wingpu.target.stacks import Stacks
 
 ROOT, STUDENT, PREFIX = rf"{TOOLKITS}\v9.0", r"C:\Users\student", rf"{ENVS}\e"
+PATH = r"%SystemRoot%\system32;%SystemRoot%;%SystemRoot%\system32\WindowsPowerShell\v1.0"
 GONE = {"present": False}
 GIVEN = {
     r"C:\ProgramData\miniforge3\python.exe": "",
@@ -85,6 +86,7 @@ def hosts(new_pc, tmp_path_factory):
     memory = MemoryPc(tmp_path_factory.mktemp("memory"), wine.data()["stack"], gpus=("GTX 1080 Ti",), driver="581.80")
     for pc in (wine, memory):
         pc.set_variable("LAB", "theirs")
+        pc.set_variable("PATH", rf"{PATH};C:\a|b", 2)
         for path, data in GIVEN.items():
             pc.write(path, data)
     return wine, memory

@@ -217,7 +217,7 @@ def libraries(state, root, envs, folders, pattern, names):
     places += [base + folder for base in state.disk.folders(TOOLKITS) for folder in (r"\bin", r"\bin\x64")]
     places += [prefix + folder for name in envs for prefix in _env_folders(state, root, name) for folder in folders]
     rows = []
-    for place in dict.fromkeys(place for place in places if re.match(r"(?i)[a-z]:\\", place)):
+    for place in dict.fromkeys(place for place in places if re.match(r"(?i)[a-z]:\\[^|]*$", place)):
         found = [file for file in state.disk.files(place, pattern) if re.search(names, name_of(file), re.IGNORECASE)]
         rows.append("|".join([place, *(f"{name_of(file)}*{state.disk.stamp(file)}" for file in found)]))
     return rows

@@ -46,7 +46,7 @@ class State:
         if value is None:
             self.variables.pop(name.upper(), None)
         else:
-            self.variables[name.upper()] = self.variables.get(name.upper(), (name,))[0], value, expand
+            self.variables[name.upper()] = self.variables.get(name.upper(), (name,))[0], value, bool(expand)
 
     def boot(self):
         self.boot_notes, self.windows_wants_reboot = {}, False

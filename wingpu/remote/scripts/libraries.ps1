@@ -12,7 +12,7 @@ $known = @{}
 $found = foreach ($entry in $folders) {
     $folder = $entry.Trim().Trim([char]'"').TrimEnd([char]'\')
     # A share cannot be read from a remote logon, and trying can take minutes.
-    if ($folder -notmatch '^[a-z]:\\' -or $known[$folder]) { continue }
+    if ($folder -notmatch '^[a-z]:\\[^|]*$' -or $known[$folder]) { continue }
     $known[$folder] = $true
     # PATH may name anything, and Windows' loader skips what it cannot read.
     $paths = @()

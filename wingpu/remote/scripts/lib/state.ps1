@@ -57,7 +57,7 @@ function New-GuardedFolder([string]$Path, [string]$Sddl) {
 function Save-Backup([string]$Path, [string]$Backup) {
     if ([IO.File]::Exists($Backup)) { return }
     New-ParentFolder $Backup
-    # File.Copy would bring the file's own access rights and attributes along.
+    # File.Copy would bring a read-only attribute along.
     $source = Open-ForReading $Path
     try {
         $copy = [IO.FileStream]::new($Backup + '.wingpu-new', 'Create', 'Write', 'None')
