@@ -9,6 +9,7 @@ from wingpu.adapter.operation import operation
 from wingpu.engine import textfiles
 from wingpu.engine.kinds import Call, Kind, Resource, given
 from wingpu.engine.needs import Need, Room
+from wingpu.engine.ownership import RESTORED, lost_backups, without_its_backup
 from wingpu.engine.textfiles import TextFile
 from wingpu.engine.writer import Writer
 from wingpu.facts.files import Located, config_files, file_states
@@ -88,6 +89,7 @@ def _removals(seen: Snapshot, files: Sequence[TextFile]) -> Iterator[Result]:
     claims = {file: claim for file in files if (claim := seen.read(LEDGER).claim(file.id)) and claim.files}
     asked = [{"path": file.path, "root": file.profile, "to_change": True} for file in claims]
     states = dict(zip(claims, seen.read(file_states(asked)) if asked else [], strict=True))
+    lost = lost_backups(seen, (claim.files[0] for claim in claims.values()))
     message = "is there, and is not wanted."
     for file in files:
         placed, state = (claims[file].files[0], states[file]) if file in claims else (None, None)
@@ -95,9 +97,11 @@ def _removals(seen: Snapshot, files: Sequence[TextFile]) -> Iterator[Result]:
             yield finding
         elif placed and state and placed.holds(state.sha256):
             leaving = placed.leaving(state.sha256).model_copy(update={"profile": file.profile})
-            claim = Claim.on(file.id, owned=True, files=(leaving,))
-            what = f"{message} What it replaced comes back." if placed.backup else message
-            yield Step(file.id, Action.DELETE, before="present", after=None, message=what, change=leaving, claim=claim)
+            claim, after = Claim.on(file.id, owned=True, files=(leaving,)), RESTORED if placed.backup else None
+            step = Step(
+                file.id, Action.DELETE, before="present", after=after, message=message, change=leaving, claim=claim
+            )
+            yield without_its_backup(file.id, "present", placed) if placed in lost else step
         else:
             remedy = "wingpu did not write it, so it stays. Delete it by hand, or take it out of the stack."
             if placed and placed.written:

@@ -9,7 +9,7 @@ from wingpu.catalog.plan import ToolkitPlan
 from wingpu.engine import placing
 from wingpu.engine.installer import DOWNLOADED, Installer, InstallError
 from wingpu.engine.kinds import Call, Kind, Resource, given, with_presence
-from wingpu.engine.needs import Fetch, Need, Room
+from wingpu.engine.needs import Brings, Fetch, Need, Room
 from wingpu.engine.writer import Writer
 from wingpu.facts.cuda import TOOLKITS
 from wingpu.facts.ledger import LEDGER
@@ -75,7 +75,7 @@ class Toolkit(Resource):
         yield Step(self.id, action, before=before, after=after, message=message, change=claim, may_need_reboot=True)
 
     def needs(self, steps: Sequence[Step], seen: Snapshot) -> Iterator[Need]:
-        yield Fetch.of(self.target, self.plan.download)
+        yield from (Brings(self.id), Fetch.of(self.target, self.plan.download))
         # The installer and what it unpacks take about as much again.
         size = self.plan.megabytes
         yield Room(str(self.id), seen.read(WINDOWS).program_files, size, scratch=size)

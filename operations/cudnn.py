@@ -11,7 +11,8 @@ from wingpu.catalog.downloads import unusable
 from wingpu.catalog.plan import CudnnPlan
 from wingpu.engine import placing
 from wingpu.engine.kinds import Call, Kind, Resource, given, with_presence
-from wingpu.engine.needs import Fetch, Need
+from wingpu.engine.needs import Fetch, Lacks, Need
+from wingpu.engine.ownership import RESTORED, lost_backups, without_its_backup
 from wingpu.engine.placing import Member
 from wingpu.engine.writer import Writer
 from wingpu.facts.cuda import TOOLKITS, cudnn_version
@@ -84,7 +85,8 @@ class Cudnn(Resource):
             return
         actual = toolkit.cudnn or ntpath.basename(toolkit.find("cudnn64_*.dll")[0])
         if not toolkit.cudnn or versions.compare(toolkit.cudnn, wanted) or not toolkit.find(main_dll(self.plan)):
-            yield self._step(actual, f"is {actual}, and should be {wanted}")
+            what = actual if toolkit.cudnn else f"a {actual} of unknown version"
+            yield self._step(actual, f"is {what}, and should be {wanted}")
         # It was copied in by hand. With no archive to compare it with, its header has to do.
         elif not unusable(self.plan.download):
             yield self._step(f"{actual}, unchecked", "has not yet been compared with its archive")
@@ -94,6 +96,8 @@ class Cudnn(Resource):
         return Step(self.id, action, before=before, after=self.plan.version, message=message)
 
     def needs(self, steps: Sequence[Step], seen: Snapshot) -> Iterator[Need]:
+        if not self.plan.env and self.plan.cuda not in seen.read(TOOLKITS):
+            yield Lacks(ResourceId("CUDA", self.plan.cuda), "Run cuda.toolkit first, since cuDNN goes into it.")
         yield Fetch.of(self.target, self.plan.download)
 
     def apply(self, steps: Sequence[Step], host: Writer) -> None:
@@ -122,8 +126,13 @@ class NoCudnn(Resource):
     def diff(self, seen: Snapshot, owned: Claim | None) -> Iterator[Result]:
         toolkit = seen.read(TOOLKITS).get(self.cuda)
         if owned and any(file.owned for file in owned.files):
-            message = "is installed, and is not wanted"
-            yield Step(self.id, Action.DELETE, before=owned.details["version"], after=None, message=message)
+            gone, version = placing.damage(seen, owned, deep=False), owned.details["version"]
+            ours = [file for file in owned.files if file.owned and gone.get(file.path) not in ("missing", "changed")]
+            if lost := lost_backups(seen, (file for file in ours if not file.is_leaving)):
+                yield without_its_backup(self.id, version, lost[0])
+                return
+            after = RESTORED if any(file.backup for file in ours) else None
+            yield Step(self.id, Action.DELETE, before=version, after=after, message="is installed, and is not wanted")
         elif toolkit and (dlls := ", ".join(map(ntpath.basename, toolkit.find("cudnn64_*.dll")))):
             remedy = "wingpu did not place it, so it stays. Delete it by hand, or take it out of the stack."
             yield Finding(self.id, before=dlls, after=None, message=f"has {dlls}, and is not wanted.", remedy=remedy)

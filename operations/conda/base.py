@@ -122,7 +122,7 @@ class EnvResource(Resource):
                 f"It has {actual}, and the plan needs {self.env.python}.",
                 'An adopted env is never recreated: set "python" to what it has, or name another env.',
             )
-        if (foreign := self._foreign(state)) and not seen.read(LEDGER).is_unfinished(self.pip_mark):
+        if foreign := self.foreign(seen):
             raise MismatchError(
                 f"It has {actual}, and making it anew would lose {names_text(foreign)}, which wingpu did not install.",
                 "Add them to the stack, or uninstall them.",
@@ -162,8 +162,12 @@ class EnvResource(Resource):
         state = self.state(seen)
         return state.conda["python"].version if "python" in state.conda and state.has_python else None
 
-    def _foreign(self, state: EnvState) -> list[str]:
+    def foreign(self, seen: Reader) -> list[str]:
+        """The packages that someone else installed. After an interrupted pip, only those known before it are sure."""
+        state = self.state(seen)
         note = state.parsed_note()
+        if seen.read(LEDGER).is_unfinished(self.pip_mark):
+            return sorted(state.pip.keys() & set(note.foreign))
         named = set(map(conda_name, self.env.packages))
         named |= {canonicalize_name(requirement.name) for requirement in pip_requirements(self.env)}
         foreign = (state.conda.keys() - set(note.conda)) | (state.pip.keys() - {*note.pip, *note.from_conda})

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from wingpu.catalog.plan import CondaPlan
 from wingpu.engine.installer import DOWNLOADED, Installer, InstallError
 from wingpu.engine.kinds import Resource
-from wingpu.engine.needs import Fetch, Need, Room
+from wingpu.engine.needs import Brings, Fetch, Need, Room
 from wingpu.engine.writer import Writer
 from wingpu.facts.ledger import LEDGER
 from wingpu.facts.snapshot import Snapshot
@@ -22,6 +22,10 @@ _FLAGS = ["/S", "/InstallationType=AllUsers", "/AddToPath=0", "/RegisterPython=0
 _STAYS = 'wingpu does not replace a conda, which holds people\'s envs. Uninstall it, or give "conda" another "root".'
 
 
+def conda_id(root: str) -> ResourceId:
+    return ResourceId("conda", root, f"conda in {root}")
+
+
 @dataclass(frozen=True)
 class Conda(Resource):
     target: Target
@@ -30,7 +34,7 @@ class Conda(Resource):
 
     @property
     def id(self) -> ResourceId:
-        return ResourceId("conda", self.root, f"conda in {self.root}")
+        return conda_id(self.root)
 
     @property
     def _mark(self) -> str:
@@ -60,7 +64,7 @@ class Conda(Resource):
                 yield Finding(self.id, before=actual, after=wanted, message=message, remedy=_STAYS)
 
     def needs(self, steps: Sequence[Step], seen: Snapshot) -> Iterator[Need]:
-        yield Fetch.of(self.target, self.plan.download)
+        yield from (Brings(self.id), Fetch.of(self.target, self.plan.download))
         yield Room(self.plan.distribution, self.root, 8000 if self.plan.distribution == "anaconda" else 1000)
 
     def apply(self, steps: Sequence[Step], host: Writer) -> None:

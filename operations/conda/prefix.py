@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 
 from wingpu.artifacts.locks.file import request_digest
-from wingpu.engine.needs import CondaPackages, Need, Room, UnsignedCode
+from wingpu.engine.needs import CondaPackages, Lacks, Need, Room, UnsignedCode
 from wingpu.engine.writer import Writer
 from wingpu.facts.conda import EnvNote
 from wingpu.facts.files import file_states
@@ -13,12 +13,14 @@ from wingpu.facts.snapshot import Snapshot
 from wingpu.model.claims import Claim, OwnedFile
 from wingpu.model.differences import Action, Finding, Result, Step
 from wingpu.model.errors import HostError
+from wingpu.model.text import names_text
 from wingpu.remote.channel import ConnectionLostError
 from wingpu.target.target import cudnn_id
 
 from ..cudnn import Cudnn
 from .activation import kernel_file
 from .base import ASIDE, LEAVING, EnvResource
+from .install import conda_id
 from .packages import part_of
 from .pip import EnvPip
 
@@ -36,7 +38,9 @@ class EnvPrefix(EnvResource):
             yield Step(part_of(self.env, "earlier copy"), Action.DELETE, before="present", after=None, message=message)
 
     def needs(self, steps: Sequence[Step], seen: Snapshot) -> Iterator[Need]:
-        root, is_new = self.target.conda_install(seen)[0], steps[0].id == self.id
+        (root, install), is_new = self.target.conda_install(seen), steps[0].id == self.id
+        if not (install and install.works):
+            yield Lacks(conda_id(root), 'Run conda.installed first, with the same "conda" as conda.envs has.')
         self.target.require_trust(seen, self.env)
         yield UnsignedCode()
         yield CondaPackages(
@@ -134,7 +138,13 @@ class EnvPrefix(EnvResource):
 class NoEnv(EnvResource):
     def diff(self, seen: Snapshot, owned: Claim | None) -> Iterator[Result]:
         message, is_empty = "exists, and is not wanted.", self.state(seen).is_empty
-        if self.has_folder(seen, LEAVING) or self.has_folder(seen, ASIDE) or (not is_empty and self.is_ours(seen)):
+        is_ours = not is_empty and self.is_ours(seen)
+        if is_ours and self.state(seen).parsed_note().made and (foreign := self.foreign(seen)):
+            names = names_text(foreign)
+            remedy = f"It stays, since wingpu did not install {names}. Uninstall that, or remove the env with conda."
+            yield Finding(self.id, before="present", after=None, message=message, remedy=remedy)
+        elif is_ours or self.has_folder(seen, LEAVING) or self.has_folder(seen, ASIDE):
+            message += " Its folder goes, with every file in it."
             yield Step(self.id, Action.DELETE, before="present", after=None, message=message)
         elif not is_empty:
             remedy = "wingpu did not make it, so it stays. Remove it with conda."

@@ -68,7 +68,7 @@ QUERIES = {
     "conda_env": (conda.envs_named("e", None), None),
     "no env": (conda.env_at(r"C:\nowhere"), None),
     "env_files": (activation_query("e", None), None),
-    "files": (files.file_states([r"C:\Lab\b.ini", r"C:\Lab\folder", r"C:\Lab\none", {"path": r"C:\Lab\b.ini", **WANTED}]), None),
+    "files": (files.file_states([r"C:\Lab\b.ini", r"C:\Lab\folder", r"C:\Lab\none", r"C:\Lab\b.ini\x", {"path": r"C:\Lab\b.ini", **WANTED}]), None),
     "config_files": (files.config_files([{"path": path, **WANTED} for path in (r"~\a.ini", r"~\.blocked\x", r"C:\Lab\b.ini")]), lambda found: sorted(found, key=lambda file: file.path.lower())),
     "listing": (files.listing([r"C:\Lab", r"C:\nowhere"], ["*.ini"]), None),
     "libraries": (usual_libraries(CHECKED), lambda found: {folder: names for folder, names in found.items() if ENVS.lower() in folder}),

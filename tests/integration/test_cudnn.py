@@ -29,8 +29,8 @@ def place(version, **table):
 
 
 def test_a_dry_run_plans_cudnn_before_its_toolkit_exists(pc):
-    assert pc.run(place("7.0.4"), dry=True).ok().found[0].actual == "absent"
-    assert "Run cuda.toolkit first" in pc.run(place("7.0.4")).error
+    assert pc.run(lambda: (cuda.toolkit("9.0"), place("7.0.4")()), dry=True).ok().found[1].actual == "absent"
+    assert "Run cuda.toolkit first" in pc.run(place("7.0.4"), preflight=False).error
     pc.run(lambda: cuda.toolkit("9.0")).ok()
 
 

@@ -77,7 +77,8 @@ def test_a_damaged_line_of_the_ledger_owns_nothing_and_a_newer_ledger_is_refused
     pc.run(lambda: config.files({path: {"content": "ours"} for path in paths})).ok()
     header, first, second = pc.disk.text(LEDGER_FILE).splitlines()
     pc.write(LEDGER_FILE, "\n".join([header, first[:30], second]))
-    pc.run(lambda: config.files({path: {"present": False} for path in paths})).ok()
+    assert "a damaged line" in pc.run(drift=True).ok().host.journal.unchecked[0]
+    assert "a damaged line" in pc.run(lambda: config.files({path: {"present": False} for path in paths})).ok().said
     assert [pc.disk.is_file(path) for path in paths] == [True, False]
     pc.write(LEDGER_FILE, '{"format": 2}')
     assert "Upgrade wingpu" in pc.run(lambda: env.variables({"NEVER": "1"})).error
@@ -312,3 +313,47 @@ def test_an_env_that_lacks_only_the_end_of_its_claim_is_not_made_anew_over_someo
     assert "would lose theirs" in pc.run(stack={"envs": {"e": {"python": "3.11"}}}).error
     pc.run(stack={"envs": {"e": PYTHON}}).ok()
     assert (pc.state.completed["conda create"], claims(pc)["env e"].details) == (1, {})
+
+
+def test_what_replaced_something_stays_if_the_backup_has_gone(pc):
+    stack = {**with_cudnn_from_the_project(pc), "files": {"C:/a": {"content": "ours"}}}
+    removal = {"cuda": "9.0", "cudnn": {"present": False}, "files": {"C:/a": {"present": False}}}
+    for path in (DLL, r"C:\a"):
+        pc.write(path, "theirs")
+    pc.run(stack=stack).ok()
+    assert [step.after for step in pc.run(stack=removal, dry=True).ok().found] == ["what was there before wingpu"] * 2
+    pc.disk.remove(rf"{STATE}\backups")
+    assert pc.run(stack=removal).ok().said.count("the backup of what it replaced has gone") == 2
+    assert (pc.disk.text(DLL), pc.disk.text(r"C:\a")) == ("7.0.4", "ours")
+
+
+def test_a_file_that_cannot_be_written_keeps_no_other_from_being_written(pc):
+    for path in (r"C:\plain", r"C:\held"):
+        pc.write(path, "theirs")
+    pc.disk.held.add(r"c:\held")
+    error = pc.run(stack={"files": {f"C:/{name}": {"content": "x"} for name in ("plain/a", "held", "z")}}).error
+    assert (r"C:\plain is a file, not a folder" in error, r"C:\held: is out of reach" in error) == (True, True)
+    assert pc.disk.text(r"C:\z") == "x"
+
+
+@pytest.mark.parametrize("dry", [True, False])
+def test_a_prerequisite_that_no_operation_brings_stops_the_run_before_its_first_change(pc, dry):
+    stack = {"variables": {"A": "1"}, "envs": {"e": PYTHON}, **with_cudnn_from_the_project(pc)}
+
+    def deploy():
+        env.variables()
+        conda.installed()
+        cudnn.installed()
+        conda.envs(conda="miniconda")
+
+    error = pc.run(deploy, stack, dry=dry).error
+    assert r"The host has no conda in C:\ProgramData\miniconda3, and no earlier operation installs it" in error
+    assert ("The host has no CUDA 9.0" in error, pc.state.variable("A")) == (True, None)
+    outcome = pc.run(lambda: (env.variables(), cuda.toolkit(_if=lambda: True), cudnn.installed()), stack, dry=dry).ok()
+    assert not dry or "whether the _if will hold" in outcome.host.journal.unchecked[0]
+
+
+def test_operations_that_undo_each_other_are_named(pc):
+    pc.set_variable("Q", "2")
+    said = pc.run(lambda: (env.variables({"Q": "1"}), env.variables({"Q": "2"}))).ok().said
+    assert "variable Q is back as it was" in said

@@ -151,6 +151,7 @@ ROWS = {
         ("pip was cut off", unfinished("pip-e"), {}, [("update", 'env "e" packages', "unfinished", "installed")]),
         ("activation", write(rf"{PREFIX}\etc\wingpu\variables.txt"), {}, [("update", 'env "e" activation', rf"file {PREFIX}\etc\wingpu\variables.txt: differs", "as planned")]),
         ("unwanted", None, {"envs": {"e": GONE}}, [("delete", 'env "e"', "present", None)]),
+        ("unwanted, with someone's package", pip("theirs", "1"), {"envs": {"e": GONE}}, [("finding", 'env "e"', "present", None)]),
         ("unwanted, not ours", NOT_OUR_ENV, {"envs": {"e": GONE}}, [("finding", 'env "e"', "present", None)]),
     ],
     "r": [

@@ -24,7 +24,7 @@ from wingpu.engine.kinds import Call
 from wingpu.engine.look import look
 from wingpu.engine.run import Purpose
 from wingpu.model.errors import StackError, WingpuError
-from wingpu.model.text import printable
+from wingpu.model.text import names_text, printable
 
 P = ParamSpec("P")
 # pyinfra acts on these itself, or we do. Its other arguments for a connector are about a shell command.
@@ -78,6 +78,7 @@ def _commands(
         return
     run.shows_diffs = state.config.DIFF
     try:
+        run.on(host).has_optional_calls = any(_is_optional(op.global_arguments) for op in state.ops[host].values())
         yield from (_execute if state.is_executing else _look)(run, host, call, op_hash, arguments)
     except Exception as error:
         if isinstance(error, StackError) and not state.is_executing:
@@ -100,8 +101,10 @@ def _look(
         earlier not in run.own_operations and operation.operation_meta.will_change
         for earlier, operation in run.state.ops[host].items()
     )
-    is_optional = bool(arguments.get("_ignore_errors") or arguments.get("_if"))
-    differing = look(run.on(host), call, is_certain=is_certain, is_optional=is_optional)
+    differing = look(run.on(host), call, is_certain=is_certain, is_optional=_is_optional(arguments))
+    if differing and arguments.get("_if") and run.purpose is not Purpose.DRIFT:
+        things = names_text([step.resource for compared in differing for step in compared.steps])
+        journal.unchecked.append(f"whether the _if will hold, on which the steps for {things} depend.")
     if journal.refusal:
         _log_errors(host, [line.strip() for line in printable(journal.refusal).split("\n")[1:] if line not in told])
     if journal.refusal or (journal.unmet and run.purpose is not Purpose.DEPLOY):
@@ -117,6 +120,10 @@ def _execute(
     with on_host.machine.limited(arguments.get("_timeout")):
         for compared in apply.due(on_host, call, later, is_optional=is_optional):
             yield _Apply(run, compared)
+
+
+def _is_optional(arguments: Mapping[str, Any]) -> bool:
+    return bool(arguments.get("_ignore_errors") or arguments.get("_if"))
 
 
 def _failure_text(error: Exception) -> str:

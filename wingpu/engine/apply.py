@@ -64,6 +64,12 @@ def apply(host: HostRun, compared: Compared) -> None:
     if left := [*again.steps, *unknown]:
         still = "\n".join(f"  {item} (expected {item.expected}, found {item.actual})" for item in left[:5])
         raise HostError(f"The change ended without an error, and yet the host still differs:\n{still}")
+    earlier = {(step.id, step.before) for step in host.journal.applied}
+    for step in (step for step in steps if (step.id, step.after) in earlier):
+        host.say_once(
+            f"Warning: {step.id} is back as it was, since two operations want different things of it. "
+            "Every deploy will change it twice, until you take it out of one."
+        )
     host.journal.applied += steps
 
 

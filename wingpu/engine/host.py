@@ -17,6 +17,10 @@ from wingpu.target.stacks import Checked
 from wingpu.target.target import Target
 
 T = TypeVar("T")
+DAMAGED_LEDGER = (
+    "what a damaged line of the host's ledger.jsonl named. wingpu no longer counts that as its own, "
+    "and the next change drops the line. To keep it, mend it first from ledger.jsonl.before."
+)
 
 
 @dataclass
@@ -29,6 +33,8 @@ class HostRun:
     reverify: bool = False
     has_preflight: bool = True
     is_executing: bool = False
+    # Whether any of its operations may not run, or may fail freely.
+    has_optional_calls: bool = False
     # The calls whose needs have been checked since execution began.
     cleared: set[Call] = field(default_factory=set)
     _targets: dict[Checked, Target | HostError] = field(default_factory=dict)
@@ -67,10 +73,14 @@ class HostRun:
     def _plan(self, checked: Checked) -> Target | HostError:
         try:
             target = find_target(self.machine, checked, deep=self.deep)
+            is_damaged = self.machine.read(LEDGER).damaged_lines
         except ConnectionLostError:
             raise
         except HostError as error:
             return error
+        if is_damaged and DAMAGED_LEDGER not in self.journal.unchecked:
+            self.journal.unchecked.append(DAMAGED_LEDGER)
+            self.say_once(f"Not checked: {DAMAGED_LEDGER}")
         for warning in target.plan.warnings:
             self.say_once(f"Warning: {warning}")
         return target

@@ -22,6 +22,7 @@ def add_needs(host: HostRun, needs: Iterable[Need], *, is_certain: bool) -> None
     """While looking, operations come one at a time. The journal gets one refusal for all their problems."""
     journal = host.journal
     journal.preflight = journal.preflight or _preflight(host)
+    journal.preflight.sees_every_step = not host.has_optional_calls
     journal.preflight.add(needs, is_certain=is_certain)
     journal.refusal = _refusal(host, journal.preflight)
 
@@ -31,6 +32,7 @@ def clear(host: HostRun, call: Call, later: Later) -> None:
     if call in host.cleared or not host.has_preflight:
         return
     preflight, is_certain, cleared = _preflight(host), True, set()
+    preflight.sees_every_step = not host.has_optional_calls
     for upcoming in (call, *later):
         if upcoming is None:
             is_certain = False

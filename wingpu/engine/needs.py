@@ -8,6 +8,7 @@ from typing import Self
 from wingpu.artifacts.locks.file import LockedEnv
 from wingpu.catalog.plan import Download, EnvPlan
 from wingpu.facts.conda import CondaPackage
+from wingpu.model.ids import ResourceId
 from wingpu.model.problem import Problem
 from wingpu.target.target import Target
 
@@ -86,4 +87,32 @@ class NewProxy:
     variables: Mapping[str, str] = field(repr=False)
 
 
-Need = Fetch | Transfer | Room | CondaPackages | PipPackages | RPackages | Scripts | UnsignedCode | NewProxy | Problem
+@dataclass(frozen=True)
+class Brings:
+    """From here on, the run has installed this."""
+
+    thing: ResourceId
+
+
+@dataclass(frozen=True)
+class Lacks:
+    """The host lacks this, so an earlier step must bring it."""
+
+    thing: ResourceId
+    remedy: str
+
+
+Need = (
+    Fetch
+    | Transfer
+    | Room
+    | CondaPackages
+    | PipPackages
+    | RPackages
+    | Scripts
+    | UnsignedCode
+    | NewProxy
+    | Brings
+    | Lacks
+    | Problem
+)

@@ -1,10 +1,17 @@
 """The one rule for whether a file is ours, and for where its original is kept. Pure."""
 
 import re
+from collections.abc import Iterable
 
+from wingpu.facts.files import file_states
 from wingpu.facts.windows import WINDOWS
 from wingpu.model.claims import OwnedFile
+from wingpu.model.differences import Finding
+from wingpu.model.ids import ResourceId
 from wingpu.remote.queries import Reader
+
+# What a removal leaves, where wingpu had replaced something.
+RESTORED = "what was there before wingpu"
 
 
 def backup_path(seen: Reader, name: str, sha256: str) -> str:
@@ -30,3 +37,20 @@ def about_to_write(
         written = current if holds_ours else earlier.written
         return OwnedFile(path=path, profile=profile, written=written, pending=wanted, backup=earlier.backup), kept
     return OwnedFile(path=path, profile=profile, pending=wanted, backup=kept, owned=current != wanted), kept
+
+
+def lost_backups(seen: Reader, files: Iterable[OwnedFile]) -> list[OwnedFile]:
+    """The files whose original can no longer be put back."""
+    kept = [file for file in files if file.owned and file.backup]
+    states = seen.read(file_states({"path": file.backup, "hash": False} for file in kept)) if kept else []
+    return [file for file, state in zip(kept, states, strict=True) if not state.exists]
+
+
+def without_its_backup(id_: ResourceId, before: str, file: OwnedFile) -> Finding:
+    return Finding(
+        id_,
+        before=before,
+        after=RESTORED,
+        message=f"is not wanted, but the backup of what it replaced has gone: {file.backup}.",
+        remedy=f"It stays. Put that backup back, or delete {file.path} by hand.",
+    )

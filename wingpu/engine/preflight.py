@@ -7,8 +7,10 @@ from wingpu.artifacts.places import cache_path, host_path
 from wingpu.artifacts.reach import Reach, problem_with
 from wingpu.engine import policies
 from wingpu.engine.needs import (
+    Brings,
     CondaPackages,
     Fetch,
+    Lacks,
     Need,
     NewProxy,
     PipPackages,
@@ -38,6 +40,9 @@ class Preflight:
         self._reach = Reach(machine)
         self._problems: list[Problem] = []
         self._rooms: list[Room] = []
+        self._brought: set[str] = set()
+        # False once the run has an operation that is left out of the check, since it may not run or may fail.
+        self.sees_every_step = True
         self.transfers: list[Transfer] = []
         # What the user must still supply for each download.
         self._asked_of_user: list[str] = []
@@ -69,6 +74,11 @@ class Preflight:
                 yield need
             case NewProxy():
                 self._reach.variables |= need.variables
+            case Brings():
+                self._brought.add(need.thing.key)
+            case Lacks() if need.thing.key not in self._brought:
+                cause = f"The host has no {need.thing}, and no earlier operation installs it."
+                yield Problem(cause, need.remedy, blocks=self.sees_every_step)
             case UnsignedCode():
                 yield from policies.against_unsigned_code(self._readiness())
             case Fetch():
@@ -118,7 +128,7 @@ class Preflight:
             elif answer.is_page and size < MAX_SIGN_IN_PAGE_BYTES:
                 page = Problem(f"{url} gives a web page, perhaps one for signing in, and not the file.", remedy)
                 yield page if size else page.as_warning()
-        yield Transfer(download.file, size or None)
+        yield Transfer(download.file + " from this machine" * (download.kind == "local"), size or None)
         yield Room("downloads", cached, 0, scratch=size >> 20)
 
     def _missing_from_user(self, need: Fetch) -> str | None:

@@ -18,7 +18,7 @@ class FileState(Value):
     is_folder: bool = False
     link: str | None = None
     content: str | None = None
-    # Why a file in a profile cannot be read, made or changed.
+    # Why a file cannot be read, made or changed.
     obstacle: str | None = None
 
     @property

@@ -1,7 +1,7 @@
 """The host's one list of claims. Its first line gives its format, and each other line is a claim in JSON."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +23,8 @@ class Ledger:
     unfinished: frozenset[str]
     # The record of the last verification.
     verification: str | None
+    # Such a line owns nothing, and so deletes nothing.
+    damaged_lines: int
 
     def claim(self, id_: ResourceId) -> Claim | None:
         return self.claims.get(id_.key)
@@ -36,11 +38,13 @@ def parse_ledger(answer: Any) -> Ledger:
     verification = records.pop(VERIFICATION, None)
     header, *lines = answer["text"].split("\n")
     parse_record(header, Record)
+    claims = [_claim(line) for line in lines if line.strip()]
     return Ledger(
-        claims={claim.key: claim for claim in (*claims_of_records(records), *_claims(lines))},
+        claims={claim.key: claim for claim in (*claims_of_records(records), *filter(None, claims))},
         stamps={path.lower(): stamp for path, _, stamp in (line.rpartition("|") for line in answer["stamps"])},
         unfinished=frozenset(mark.lower() for mark in answer["unfinished"]),
         verification=verification,
+        damaged_lines=claims.count(None),
     )
 
 
@@ -52,10 +56,8 @@ def ledger_text(claims: Iterable[Claim]) -> str:
     return "".join(f"{json.dumps(table)}\n" for table in tables)
 
 
-def _claims(lines: Iterable[str]) -> Iterator[Claim]:
-    for line in filter(None, lines):
-        try:
-            yield Claim.model_validate(json.loads(line))
-        except (ValueError, RecursionError):
-            # A damaged line owns nothing, and so deletes nothing.
-            continue
+def _claim(line: str) -> Claim | None:
+    try:
+        return Claim.model_validate(json.loads(line))
+    except (ValueError, RecursionError):
+        return None

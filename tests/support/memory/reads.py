@@ -177,7 +177,7 @@ def _file_state(state, file, path, root):
         return {"link": link}
     if not disk.is_file(path):
         found, above = {"is_folder": disk.is_folder(path)}, parent(path)
-        while root and len(above) > len(root):
+        while len(above) > len(root or ""):
             found |= {"obstacle": f"{above} is a file, not a folder."} if disk.is_file(above) else {}
             above = parent(above)
         return found
@@ -186,7 +186,7 @@ def _file_state(state, file, path, root):
         found["sha256"] = file["sha256"] if found["stamp"] == file["stamp"] else disk.sha256(path)
     if file["sha256"] and found.get("sha256") == file["sha256"]:
         return found
-    if root and file["to_change"] and path.lower() in disk.held:
+    if file["to_change"] and path.lower() in disk.held:
         return {"stamp": found["stamp"], "obstacle": "It is being used by another process."}
     if file["content"] and len(disk.read(path)) <= file["content"]:
         found["content"] = base64.b64encode(disk.read(path)).decode()
