@@ -107,7 +107,7 @@ def burdened(pc):
         + "'ProfileImagePath', 0, 1, rf'C:\\Users\\u{n}')"
     )
     ledger = pc.path(r"C:\ProgramData\wingpu\ledger.jsonl")
-    claims = ledger.read_bytes()
+    claims = ledger.read_bytes() if ledger.exists() else b""
     try:
         heavy = statistics.median(drift_seconds() + drift_seconds())
     finally:

@@ -53,6 +53,7 @@ GIVEN = {
     r"C:\7.0.4.zip": cudnn_zip("7.0.4", "bin/cudnn64_6.dll"),
     r"C:\7.6.5.zip": cudnn_zip("7.6.5"),
     rf"{STATE}\records\cuda-8.0.json": '{"format": 1, "owned": true}',
+    rf"{STATE}\records\cudnn-8.0.json": r'{"format":1,"files":[{"path":"C:\\Lab\\b.ini","sha256":"1","stamp":"4:1"}]}',
     rf"{STATE}\unfinished\something": "",
 }
 WANTED = {"sha256": "bc08f2dd6c1d8b9a", "content": 100, "to_change": True}
@@ -115,6 +116,10 @@ def test_a_query_has_the_same_answer(hosts, name):
     query, part = QUERIES[name]
     answer = agree(hosts, lambda pc: (part or (lambda found: found))(pc.machine().read(query)))
     assert answer or name in ("activity", "trust", "runtime")
+
+
+def test_the_files_of_an_older_record_come_with_their_stamps(hosts):
+    assert agree(hosts, lambda pc: pc.machine().read(LEDGER).stamps) == {r"c:\lab\b.ini": "4 bytes"}
 
 
 def test_an_address_has_the_same_answer(hosts):

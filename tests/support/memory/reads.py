@@ -69,9 +69,10 @@ def ledger(state):
     trust(state, [STATE])
     disk, stamps = state.disk, []
     text = disk.text(rf"{STATE}\ledger.jsonl") or ""
-    for line in (line for line in text.split("\n") if '"stamp": ' in line):
-        stamps += [f"{file['path']}|{disk.stamp(file['path']) or ''}" for file in json.loads(line)["files"]]
     records = [{"name": name_of(p)[:-5], "text": disk.text(p)} for p in disk.files(rf"{STATE}\records", "*.json")]
+    for line in (*text.split("\n"), *(record["text"] for record in records)):
+        if re.search('"stamp": ?"', line):
+            stamps += [f"{file['path']}|{disk.stamp(file['path']) or ''}" for file in json.loads(line)["files"]]
     return {"text": text, "stamps": stamps, "records": records, "unfinished": disk.names(rf"{STATE}\unfinished")}
 
 
