@@ -12,7 +12,6 @@ from packaging.utils import canonicalize_name
 from wingpu.artifacts.locks.file import LockedEnv
 from wingpu.artifacts.requirements import pip_requirements
 from wingpu.catalog.plan import EnvPlan
-from wingpu.engine import textfiles
 from wingpu.engine.kinds import Resource
 from wingpu.engine.needs import Fetch, Need, PipPackages
 from wingpu.engine.writer import Writer
@@ -149,7 +148,7 @@ class EnvResource(Resource):
         yield PipPackages(self.env, self.locked, self.target.plan.mirror, self.prefix(seen), installed)
 
     def write_note(self, host: Writer, note: EnvNote) -> None:
-        textfiles.write_own(host, rf"{self.prefix(host)}\conda-meta\wingpu", json.dumps(note.model_dump()).encode())
+        host.machine.write_own(rf"{self.prefix(host)}\conda-meta\wingpu", json.dumps(note.model_dump()).encode())
 
     def tools(self, host: Writer) -> EnvTools:
         root, install = self.target.conda_install(host)

@@ -17,7 +17,7 @@ from pyinfra.connectors.util import CommandOutput, OutputLine
 from pyinfra.context import ctx_host, ctx_state
 
 from wingpu.adapter import fleet, shortcuts
-from wingpu.adapter.state import PyinfraRun, run_of
+from wingpu.adapter.state import PyinfraRun, is_optional_operation, run_of
 from wingpu.engine import apply
 from wingpu.engine.compare import Compared
 from wingpu.engine.kinds import Call
@@ -78,7 +78,9 @@ def _commands(
         return
     run.shows_diffs = state.config.DIFF
     try:
-        run.on(host).has_optional_calls = any(_is_optional(op.global_arguments) for op in state.ops[host].values())
+        run.on(host).has_optional_calls = any(
+            is_optional_operation(op.global_arguments) for op in state.ops[host].values()
+        )
         yield from (_execute if state.is_executing else _look)(run, host, call, op_hash, arguments)
     except Exception as error:
         if isinstance(error, StackError) and not state.is_executing:
@@ -101,7 +103,7 @@ def _look(
         earlier not in run.own_operations and operation.operation_meta.will_change
         for earlier, operation in run.state.ops[host].items()
     )
-    differing = look(run.on(host), call, is_certain=is_certain, is_optional=_is_optional(arguments))
+    differing = look(run.on(host), call, is_certain=is_certain, is_optional=is_optional_operation(arguments))
     if differing and arguments.get("_if") and run.purpose is not Purpose.DRIFT:
         things = names_text([step.resource for compared in differing for step in compared.steps])
         journal.unchecked.append(f"whether the _if will hold, on which the steps for {things} depend.")
@@ -120,10 +122,6 @@ def _execute(
     with on_host.machine.limited(arguments.get("_timeout")):
         for compared in apply.due(on_host, call, later, is_optional=is_optional):
             yield _Apply(run, compared)
-
-
-def _is_optional(arguments: Mapping[str, Any]) -> bool:
-    return bool(arguments.get("_ignore_errors") or arguments.get("_if"))
 
 
 def _failure_text(error: Exception) -> str:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import functools
 import importlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pyinfra.api import Host, State
 
@@ -93,8 +93,13 @@ class PyinfraRun(Run):
         hashes = list(operations)
         for later in hashes[hashes.index(op_hash) + 1 :] if (host.name, op_hash) in self.calls else ():
             call, arguments = self.calls.get((host.name, later)), operations[later].global_arguments
-            if call is None or not (arguments.get("_if") or arguments.get("_ignore_errors")):
+            if call is None or not is_optional_operation(arguments):
                 yield call
+
+
+def is_optional_operation(arguments: Mapping[str, Any]) -> bool:
+    """Whether it may not run, or may fail freely."""
+    return bool(arguments.get("_ignore_errors") or arguments.get("_if"))
 
 
 def run_of(state: State) -> PyinfraRun:

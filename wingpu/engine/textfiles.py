@@ -103,11 +103,6 @@ def write(host: Writer, writes: Sequence[Write]) -> None:
         host.machine.change("write_file", data, targets=tables)
 
 
-def write_own(host: Writer, path: str, data: bytes) -> None:
-    """A note of wingpu's own, which needs no backup."""
-    host.machine.change("write_file", data, targets=[{"path": path, "root": None, "checks": False, "backup": None}])
-
-
 def _how_it_differs(file: TextFile, state: FileState) -> tuple[str, str | None]:
     if not state.exists:
         return "is missing", text_diff("", file.data.decode())

@@ -97,8 +97,7 @@ def leave_for_desktop(machine: Machine, target: Target) -> str:
     texts |= {name: host_file(name) for name in ("desktop.ps1", "desktop.cmd")}
     machine.change("folder", action="guard", path=folder)
     for name, text in texts.items():
-        target_file = {"path": rf"{folder}\{name}", "root": None, "checks": False, "backup": None}
-        machine.change("write_file", text.encode(), targets=[target_file])
+        machine.write_own(rf"{folder}\{name}", text.encode())
     return rf"{folder}\desktop.cmd"
 
 

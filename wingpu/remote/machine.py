@@ -124,6 +124,10 @@ class Machine:
     def change(self, script: str, payload: bytes = b"", /, **arguments: object) -> Any:
         return self.call_locked(Request(script, arguments, payload)).value
 
+    def write_own(self, path: str, data: bytes) -> None:
+        """A file of wingpu's own, which needs no backup."""
+        self.change("write_file", data, targets=[{"path": path, "root": None, "checks": False, "backup": None}])
+
     def call_locked(self, *requests: Request) -> Reply:
         self.lock()
         self.seconds_left()

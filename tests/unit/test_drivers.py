@@ -1,0 +1,54 @@
+"""Installing and changing a driver, on a host in memory."""
+
+import pytest
+
+from operations import driver, verify
+from tests.support.memory.host import MemoryPc
+from tests.support.scenes import PYTHON
+
+
+def test_a_lowered_driver_names_the_env(tmp_path):
+    pc = MemoryPc(tmp_path, gpus=("RTX 5090",), driver="581.80")
+    stack = {"envs": {"torch": {**PYTHON, "frameworks": {"torch": "2.11"}}}}
+    pc.run(stack=stack).ok()
+    pc.state.driver = "537.13"
+    assert (
+        str(pc.run(stack=stack, drift=True).ok().found[-1]) == 'driver: is 537.13, and env "torch" needs 580 or later'
+    )
+    assert pc.drift({**stack, "cuda": "13.0", "driver": "537.13"}) == [("driver", "581.80", "537.13")]
+    assert pc.repaired({**stack, "driver": "auto", "reboot": "always"})[0] == ("driver", "621.01", "537.13")
+
+
+def test_a_driver_is_not_changed_under_people_or_jobs(pc):
+    for key, value, reason in (("logged_on", ["bob"], "bob is logged on"), ("gpu_jobs", [r"D:\a.exe"], "uses a GPU")):
+        setattr(pc.state, key, value)
+        assert reason in pc.run(stack={"driver": "582.53"}).error
+    assert pc.state.completed["driver"] == 0
+    pc.run(stack={"driver": "582.53", "reboot": "always"}).ok()
+    assert pc.state.driver == "582.53"
+
+
+def test_a_card_with_no_driver_is_provisioned_through_a_reboot_and_a_rerun(tmp_path):
+    pc, stack = MemoryPc(tmp_path, {"verify": "driver"}, gpus=("GT 735M",), driver=None), {"cuda": "9.0"}
+    assert "has no driver" in pc.run(verify.working, stack).error
+    assert "waits for a reboot" in pc.run(stack=stack).error
+    assert pc.run(driver.installed, stack).ok().found == []
+    pc.state.boot()
+    assert "Verified: driver" in pc.run(stack=stack).ok().said
+    assert (pc.state.driver, pc.state.completed["driver"]) == ("425.31", 1)
+    assert "end at 426" in pc.run(lambda: driver.installed("581.80")).error
+
+
+@pytest.mark.parametrize(
+    ("machine", "package"),
+    [
+        ({"gpus": ("T4",), "server": "2022"}, "596.36-data-center"),
+        ({"gpus": ("RTX A1000",)}, "610.88-quadro"),
+        ({"gpus": ("GTX 660",), "windows": "7"}, "474.11-desktop-win8-win7"),
+    ],
+)
+def test_a_card_with_no_driver_gets_the_package_of_its_product_line(tmp_path, machine, package):
+    pc = MemoryPc(tmp_path, driver=None, **machine)
+    said = pc.run(stack={"driver": "auto", "reboot": "always"}).ok().said
+    assert f"on driver {package[:6]}" in said
+    assert [path for path in pc.state.fetched if package in path] == pc.state.fetched != []
