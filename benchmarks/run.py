@@ -1,6 +1,7 @@
-"""Measures wingpu beside Ansible on one sandbox host, and prints a table: python -m benchmarks.run [ROW ...]"""
+"""Measures wingpu beside Ansible on sandbox hosts, and prints a table: python -m benchmarks.run [ROW ...]"""
 
 import compileall
+import contextlib
 import functools
 import os
 import shutil
@@ -165,7 +166,7 @@ def data(pc):
         row(*result)
 
 
-def inputs(_):
+def inputs():
     name, ratio = max(sizes.ratios(), key=lambda pair: pair[1])
     row(
         "Reading a user's file of ten times the usual size",
@@ -175,42 +176,55 @@ def inputs(_):
     )
 
 
-def fleet(pc):
-    replies = {}
-    for stack in (SMALL, THEANO):
-        converge(pc, stack)
-        replies |= replay.record(lambda stack=stack: pc.run(stack=stack, drift=True).ok())
+@contextlib.contextmanager
+def replayed(pc, stack):
+    """A server that answers for any number of hosts as this one does."""
+    replies = replay.record(lambda: pc.run(stack=stack, drift=True).ok())
     server = WinRMServer("127.0.0.1", 0, replay.ReplayShells(replies), pc.identity.users_file)
     server.start()
-
-    def check(stack, count):
-        pc.project.write("group_data/lab.py", f"stack = {pc.data(stack)['stack']!r}")
-        pc.project.inventory(lab={f"pc{n}": {**pc.connection, "winrm_port": server.server_port} for n in range(count)})
-        cost = once(DRIFT, pc.project.folder)
-        assert f"{count} in sync" in cost.output, cost.output[-2000:]
-        return cost
-
-    def bare(count):
-        address = f"http://127.0.0.1:{server.server_port}/wsman"
-        return once([sys.executable, "-c", replay.BARE_PYWINRM, count, address, pc.identity.password_file], REPOSITORY)
-
-    def each_further(cost_of):
-        return (cost_of(220).cpu_seconds - cost_of(20).cpu_seconds) / 200
-
+    pc.project.write("group_data/lab.py", f"stack = {pc.data(stack)['stack']!r}")
     try:
-        for name, stack, target in (("a small stack", SMALL, 2), ("`theano`", THEANO, 3)):
-            pairs = [(each_further(functools.partial(check, stack)), each_further(bare)) for _ in range(3)]
-            ours, theirs = map(statistics.median, zip(*pairs, strict=True))
-            row(
-                f"Controller CPU for each further host with {name}, against one bare pywinrm command",
-                f"{ours / theirs:.1f}× ({ours * 1000:.0f} ms against {theirs * 1000:.0f} ms)",
-                f"at most {target}×",
-                ours <= target * theirs,
-            )
-        small, large = check(THEANO, 100), check(THEANO, 1000)
+        yield server.server_port
     finally:
         (pc.project.folder / "group_data/lab.py").unlink()
         server.stop()
+
+
+def check_fleet(pc, port, count):
+    pc.project.inventory(lab={f"pc{n}": {**pc.connection, "winrm_port": port} for n in range(count)})
+    cost = once(DRIFT, pc.project.folder)
+    assert f"{count} in sync" in cost.output, cost.output[-2000:]
+    return cost
+
+
+def bare_commands(pc, port, count):
+    address = f"http://127.0.0.1:{port}/wsman"
+    return once([sys.executable, "-c", replay.BARE_PYWINRM, count, address, pc.identity.password_file], REPOSITORY)
+
+
+def further_hosts(name, pc, stack, target):
+    def each_further(cost_of):
+        return (cost_of(pc, port, 220).cpu_seconds - cost_of(pc, port, 20).cpu_seconds) / 200
+
+    converge(pc, stack)
+    with replayed(pc, stack) as port:
+        pairs = [(each_further(check_fleet), each_further(bare_commands)) for _ in range(3)]
+    ours, theirs = map(statistics.median, zip(*pairs, strict=True))
+    row(
+        f"Controller CPU for each further host with {name}, against one bare pywinrm command",
+        f"{ours / theirs:.1f}× ({ours * 1000:.0f} ms against {theirs * 1000:.0f} ms)",
+        f"at most {target}×",
+        ours <= target * theirs,
+    )
+
+
+def fleet(pc, small_pc):
+    further_hosts("a small stack", small_pc, SMALL, 2)
+    converge(pc)
+    further_hosts("a small stack and `theano` left over", pc, SMALL, 2)
+    further_hosts("`theano`", pc, THEANO, 3)
+    with replayed(pc, THEANO) as port:
+        small, large = check_fleet(pc, port, 100), check_fleet(pc, port, 1000)
     ratio = large.cpu_seconds / small.cpu_seconds
     row(
         "Drift check of 1,000 replayed hosts",
@@ -221,21 +235,34 @@ def fleet(pc):
 
 
 def main():
-    rows = {work.__name__: work for work in (converged, burdened, settings, push, data, inputs, fleet)}
-    chosen = [rows[name] for name in sys.argv[1:] or rows]
     # pip compiles what it installs, Ansible included, but not an editable install; and pyinfra writes no bytecode.
     for package in ("wingpu", "operations"):
         compileall.compile_dir(REPOSITORY / package, quiet=1)
     mirror = Mirror(mirror_folder())
-    with tempfile.TemporaryDirectory() as scratch:
-        # The host's disk is kept, so that only the first run has to provision it.
-        pc = Pc(cache.root() / "bench", Specification(("GT 735M",)), Identity(Path(scratch), "127.0.0.1"), mirror)
-        try:
-            print("| Work | Measured | Target | Holds |\n|---|---|---|---|")
-            for work in chosen:
-                work(pc)
-        finally:
-            pc.stop()
+    with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as cleanup:
+        identity = Identity(Path(scratch), "127.0.0.1")
+
+        @functools.cache
+        def host(name):
+            # Its disk is kept, so that only the first run has to provision it.
+            pc = Pc(cache.root() / name, Specification(("GT 735M",)), identity, mirror)
+            cleanup.callback(pc.stop)
+            return pc
+
+        # The second host never gets more than the small stack, so nothing is left over there.
+        rows = {
+            "converged": lambda: converged(host("bench")),
+            "burdened": lambda: burdened(host("bench")),
+            "settings": lambda: settings(host("bench-small")),
+            "push": lambda: push(host("bench")),
+            "data": lambda: data(host("bench")),
+            "inputs": inputs,
+            "fleet": lambda: fleet(host("bench"), host("bench-small")),
+        }
+        chosen = [rows[name] for name in sys.argv[1:] or rows]
+        print("| Work | Measured | Target | Holds |\n|---|---|---|---|")
+        for work in chosen:
+            work()
 
 
 if __name__ == "__main__":
