@@ -13,6 +13,7 @@ from pathlib import Path
 import click
 from pydantic import BaseModel
 
+from wingpu.catalog import models as catalog
 from wingpu.cli import COMMANDS
 from wingpu.remote.settings import PREFIX, Settings
 from wingpu.stack import accept, lab, models, registry, tables, variables
@@ -41,11 +42,37 @@ TABLES: dict[str, type[BaseModel]] = {
     "An accepted finding": accept.Acceptance,
     "verify": models.Verify,
 }
+CATALOG_TABLES: dict[str, tuple[type[BaseModel], ...]] = {
+    "The catalog's tables": (catalog.Catalog,),
+    "Any entry": (catalog.Entry,),
+    "A catalog's file": (catalog.File, catalog.Installer),
+    "A driver's file": (catalog.DriverFile,),
+    "Table gpu": (catalog.Gpu,),
+    "Table line": (catalog.ProductLine,),
+    "Table driver": (catalog.Driver,),
+    "Table driver_address": (catalog.DriverAddress,),
+    "Table cuda": (catalog.Cuda,),
+    "Table cudnn": (catalog.Cudnn,),
+    "Table msvc": (catalog.Msvc,),
+    "Table software": (catalog.Software,),
+    "Table conda": (catalog.Conda,),
+    "Table python": (catalog.Python,),
+    "Table framework": (catalog.Framework,),
+    "A build": (catalog.Build,),
+}
+INHERITED: dict[type, str] = {
+    tables.Installable: "[anything installable](#anything-installable)",
+    catalog.Installer: "[a catalog's file](#a-catalogs-file)",
+    catalog.DriverFile: "[a driver's file](#a-drivers-file)",
+}
+SPANS = """\
+These are the keys of [your own catalog file](catalog.md#your-own-entries). A span is a pair, `[lowest, highest]`,
+in which a short version such as `"12"` covers all versions that begin with it."""
 INTRODUCTION = """\
 # Reference
 
-This page lists every [key](#keys), [operation](#operations) and [command](#commands). `make reference` writes it from
-the code."""
+This page lists every [key](#keys), [operation](#operations) and [command](#commands), and the keys of
+[catalog files](#catalog-files). `make reference` writes it from the code."""
 
 
 def page() -> str:
@@ -53,31 +80,40 @@ def page() -> str:
     for title, model in TABLES.items():
         parts += [f"### {title}", *_keys(model)]
     parts += ["### The inventory", "`mac` and `wake_address` are for [waking hosts](connecting.md#waking-hosts)."]
-    parts += [*_keys(Settings, PREFIX), "## Operations", "These stand in the order of `deploy.py`.", *_operations()]
+    parts += _keys(Settings, prefix=PREFIX)
+    parts += ["## Operations", "These stand in the order of `deploy.py`.", *_operations()]
     parts.append("## Commands")
     for name in COMMANDS:
         parts += _command(f"wingpu {name}", getattr(importlib.import_module(f"wingpu.cli.{name}"), name))
+    parts += ["## Catalog files", SPANS]
+    for title, together in CATALOG_TABLES.items():
+        parts += [f"### {title}", *_keys(*together)]
     return "\n\n".join(parts) + "\n"
 
 
-def _keys(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
+def _keys(first: type[BaseModel], *others: type[BaseModel], prefix: str = "") -> Iterator[str]:
+    if inherited := INHERITED.get(first.__bases__[0]):
+        yield f"It also has the keys of {inherited}."
+    elif short_form := getattr(first, "short_form", None):
+        yield f"A plain value in place of the table stands for its `{short_form}`."
+    rows = [row for model in (first, *others) for row in _rows(model, prefix)]
+    yield "\n".join(["| Key | Meaning | Default |", "|---|---|---|", *rows])
+
+
+def _rows(model: type[BaseModel], prefix: str) -> Iterator[str]:
     (definition,) = ast.parse(inspect.getsource(model)).body
     assert isinstance(definition, ast.ClassDef)
-    rows = ["| Key | Meaning | Default |", "|---|---|---|"]
     for line, following in itertools.pairwise([*definition.body, None]):
         name = ast.unparse(line.target) if isinstance(line, ast.AnnAssign) else ""
         if field := model.model_fields.get(name):
             if not isinstance(following, ast.Expr):
                 raise SystemExit(f"{model.__name__}.{name} needs a description under it.")
-            default = (
-                f"`{field.default}`" if isinstance(field.default, str | int | float) and field.default != "" else ""
-            )
-            rows.append(f"| `{prefix}{name}` | {_one_line(ast.literal_eval(following.value))} | {default} |")
-    if model.__bases__ == (tables.Installable,):
-        yield "It also has the keys of [anything installable](#anything-installable)."
-    elif short_form := getattr(model, "short_form", None):
-        yield f"A plain value in place of the table stands for its `{short_form}`."
-    yield "\n".join(rows)
+            is_plain = isinstance(field.default, str | int | float) and field.default != ""
+            default = f"`{field.default}`" if is_plain else ""
+            if isinstance(field.default, bool) and issubclass(model, catalog.Entry):
+                # As TOML spells it.
+                default = default.lower()
+            yield f"| `{prefix}{name}` | {_one_line(ast.literal_eval(following.value))} | {default} |"
 
 
 def _operations() -> Iterator[str]:

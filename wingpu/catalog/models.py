@@ -1,4 +1,4 @@
-"""The tables of the catalog; docs/catalog.md describes them."""
+"""The tables of the catalog. The reference is written from the descriptions of their keys."""
 
 import re
 from typing import Annotated, Literal, Self
@@ -32,8 +32,8 @@ CondaSpec = Annotated[str, AfterValidator(values.conda_spec)]
 
 class Entry(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, defer_build=True)
-    # Keys whose values nobody has confirmed: going against them warns, and does not refuse.
     unconfirmed: tuple[str, ...] = ()
+    """The keys whose values nobody has confirmed. A stack that goes against one gets a warning, and is not refused."""
 
     @model_validator(mode="after")
     def _names_own_keys(self) -> Self:
@@ -44,17 +44,22 @@ class Entry(BaseModel):
 
 class File(Entry):
     url: values.Source | None = None
-    # Left out: the last part of the URL.
+    """Where the file is downloaded from."""
     file: Annotated[str, Field(pattern=r"^\w[\w.+-]*$")] | None = None
+    """The file's name. The default is the last part of the URL."""
     sha256: Sha256 | None = None
+    """The hash that the file must have."""
     md5: Annotated[str, Field(pattern="^[0-9a-f]{32}$")] | None = None
+    """The same, where its maker has published only an MD5."""
 
 
 class Installer(File):
     windows: Span = ("7", "99")
-    # The file for Windows 7 and 8, where it is another.
+    """The span of Windows versions that it runs on."""
     windows7: File | None = None
+    """A table with the `url`, `file` and hashes for Windows 7 and 8, where those need another file."""
     signer: str | None = None
+    """Whose valid signature the file must carry if it has no hash."""
 
 
 def _capability(text: str) -> str:
@@ -65,130 +70,173 @@ def _capability(text: str) -> str:
 
 class Gpu(Entry):
     capability: Annotated[Dotted, AfterValidator(_capability)]
+    """The compute capability of these cards, such as `"8.6"`."""
     names: tuple[str, ...] = ()
+    """The cards' names, as their driver prints them."""
     pci: tuple[PciRange, ...] = ()
+    """Their PCI device ids, each alone or as a range, such as `"0190-019f"`."""
     first_driver: Dotted = "0"
+    """The oldest driver that supports them."""
     last_driver: Dotted | None = None
+    """The last driver that supports them, if their support has ended."""
 
 
 class ProductLine(Entry):
     name: re.Pattern[str]
+    """A regular expression that matches the names of this line's cards."""
     pci: tuple[PciRange, ...] = ()
-    # For each device id, the subsystem ids.
+    """The device ids of this line's cards. They count before the name."""
     subsystems: dict[PciRange, tuple[PciRange, ...]] = {}
+    """For each device id, the subsystem ids that make a card a vGPU."""
 
 
 class DriverFile(Installer):
     signer: str | None = "NVIDIA Corporation"
-    # The years of Windows Server that it is for.
+    """Whose valid signature the file must carry if it has no hash."""
     server: Span | None = None
+    """The span of Windows Server years that it is for."""
 
 
 class Driver(DriverFile):
-    """A file that a site gives here serves every product line."""
-
     capability: Span
+    """The span of cards that it supports."""
     line: dict[DriverLine, DriverFile] = {}
+    """A table with a driver's file for each [product line](catalog.md#drivers). A file that you give beside `line`
+    serves them all."""
 
 
 class DriverAddress(DriverFile):
-    """Its URL has {version} in place of a release."""
-
     line: DriverLine
+    """The product line that this address is for."""
     versions: Span
+    """The span of releases that are found there. The `url` has `{version}` in place of a release."""
 
 
 class Cuda(Installer):
     signer: str | None = "NVIDIA Corporation"
-    # The oldest driver that runs it, and the oldest with all of its features.
+    """Whose valid signature the file must carry if it has no hash."""
     driver: Dotted
+    """The oldest driver that runs it."""
     full_driver: Dotted | None = None
+    """The oldest driver that supports all of its features."""
     capability: Span
+    """The span of cards that it supports."""
     msvc: Span
+    """The span of Visual C++ toolsets that it accepts."""
     components: tuple[Word, ...] = Field(min_length=1)
-    # Whether the table `component` has all of its names.
+    """The components that are always installed."""
     has_whole_list: bool = False
+    """`true` if the table `component` has all of its components, so that any other name is refused."""
     dll_folder: Line = "bin"
+    """The folder of its DLLs, inside the toolkit."""
     megabytes: int = 4000
+    """The room that it takes on a disk."""
 
 
 class Cudnn(Installer):
     version: Dotted
+    """Its version."""
     cuda: Span
+    """The span of toolkits that it works with."""
     capability: Span
+    """The span of cards that it supports."""
     packages: tuple[CondaSpec, ...] = ()
+    """The conda packages that an env needs in order to load it."""
 
 
 class Msvc(Installer):
     signer: str | None = "Microsoft Corporation"
+    """Whose valid signature the file must carry if it has no hash."""
     product: Dotted
-    # Its folder under "Microsoft Visual Studio", where that is not the product's year.
+    """The year of its Visual Studio, such as `"2022"`."""
     folder: Dotted | None = None
+    """Its folder under `Microsoft Visual Studio`, where that is not the product's year."""
     components: tuple[Word, ...]
+    """The components that its installer is asked for."""
     include: tuple[Line, ...] = ()
+    """Further folders of headers that pip needs to compile with it, under `Program Files (x86)`."""
 
 
 class Conda(Installer):
     channels: tuple[str, ...] = ("conda-forge",)
+    """It is accepted, and has no effect. Name an env's channels in the stack."""
 
 
 class Software(Entry):
-    """A program that a stack may ask for by its name alone."""
-
     title: Line
-    # Its other names in a stack.
+    """Its name in messages."""
     names: tuple[str, ...] = ()
-    # Its name in Windows' list of installed programs, where that is not the title.
+    """Its other names in a stack."""
     listed_as: Line | None = None
+    """Its name in Windows' list of installed programs, where that is not the title."""
     arguments: tuple[Line, ...] = ()
+    """The arguments that make its installer silent."""
     uninstall_arguments: tuple[Line, ...] | None = None
-    # The address of any release, with {version} in place of its number, and who signs those.
+    """The arguments that make its uninstaller silent."""
     address: values.Source | None = None
+    """The address of any release, with `{version}` in place of its number."""
     signer: str | None = None
+    """Who signs the files at that address."""
     release: dict[Dotted, Installer] = {}
+    """For each version, a table with the keys of a catalog's file."""
 
 
 class Python(Entry):
     windows: Span = ("7", "99")
+    """The span of Windows versions that it runs on."""
 
 
 class Build(Entry):
-    """One way to install a range of a framework's versions."""
-
     versions: Span
+    """The span of the framework's releases that this build covers."""
     package: Word | None = None
+    """The package that pip installs. The default is the framework's name."""
     python: Span | None = None
+    """The span of Pythons that it has wheels for."""
     cuda: Span | None = None
-    # False where the package brings its own CUDA libraries.
+    """The span of CUDA versions that it works with."""
     toolkit: bool = True
+    """`false` if the package brings its own CUDA libraries."""
     cudnn: Span | None = None
-    # The cuDNN that its makers tested, which is preferred to a later one.
+    """The span of cuDNN versions that it loads."""
     tested_cudnn: Dotted | None = None
+    """The cuDNN that its makers tested, which is preferred to a later one."""
     capability: Span | None = None
-    # What its own binaries hold. A card must suit this too, where it is given.
+    """The span of cards that it supports."""
     machine_code: tuple[Target, ...] = ()
+    """The capabilities that its own binaries hold machine code for. A card must suit this or `ptx`."""
     ptx: tuple[Target, ...] = ()
-    # The oldest driver that runs it, where CUDA is linked into it and so no `cuda` says that.
+    """The capabilities that they hold PTX for."""
     driver: Dotted | None = None
-    # The packages that bring CUDA's libraries in place of a toolkit.
+    """The oldest driver that runs it, where CUDA is linked into it and so no `cuda` says that."""
     wheels: tuple[Pip, ...] = ()
-    # The folders under site-packages that must be on PATH for them to be found.
+    """The packages that bring CUDA's libraries in place of a toolkit."""
     path: tuple[Line, ...] = ()
-    # What happens on a clean PC, if that is not success.
+    """The folders under `site-packages` that must be on PATH for those libraries to be found."""
     broken: str | None = None
+    """What goes wrong on a clean PC, if this build is known to fail."""
     windows: Span = ("7", "99")
+    """The span of Windows versions that it runs on."""
     compiler: bool = False
+    """`true` if it needs Visual C++ on the PC."""
     index: Word | None = None
+    """The name of its index, from the table `index`."""
     requires: dict[str, Span] = {}
+    """The other frameworks that it runs on, each with a span of releases."""
     backend: str | None = None
+    """The backend of a build of Keras."""
     packages: tuple[CondaSpec, ...] = ()
+    """The conda packages that it needs."""
     pip: tuple[Pip, ...] = ()
-    # Limits in the package's own metadata, on what conda may bring in. pip would replace a copy that broke one.
+    """The pip packages that it needs."""
     constraints: tuple[CondaSpec, ...] = ()
+    """Its own limits on what conda may bring in. pip would replace a copy that broke one."""
     variables: dict[str, str] = {}
-    # The keys that were measured on the index or in a wheel, and the source of each that was read.
+    """The variables that its env needs."""
     measured: tuple[str, ...] = ()
+    """The keys that were measured on the index or in a wheel."""
     read: dict[str, str] = {}
+    """For each key that was read in a source, that source."""
 
     @property
     def gpu_code(self) -> GpuCode | None:
@@ -202,25 +250,29 @@ class Build(Entry):
 
 class Framework(Entry):
     title: str
-    # Every distribution that provides this module. An env may hold only the planned one.
+    """Its name in messages."""
     distributions: tuple[Word, ...] = ()
-    # Distributions that must come from the same index as the framework.
+    """Every package that provides its module. An env may hold only the planned one."""
     companions: tuple[Word, ...] = ()
-    # For each of its versions, the specifier of each companion that goes with it.
+    """The packages that must come from the same index as the framework."""
     matching: dict[Dotted, dict[Word, str]] = {}
-    # Why versions after the catalog's newest cannot work, if they cannot, and what to use then.
+    """For each of its versions, the version of each companion that goes with it."""
     ended: str | None = None
+    """Why releases after the catalog's newest cannot work, if they cannot."""
     instead: str | None = None
-    # A stack that gives no version gets none older than this.
+    """What to use in place of such a release."""
     oldest_unpinned: Dotted = "0"
-    # Whether its releases end in .postN, so that an exact version must be asked for as a prefix.
+    """The oldest release that a stack gets if it gives no version."""
     has_post_releases: bool = False
-    # From each of these releases on, the oldest Visual C++ runtime that it loads with.
+    """`true` if its releases end in `.postN`, so that an exact version must be asked for as a prefix."""
     runtime: dict[Dotted, Dotted] = {}
-    # Where the facts of its builds were read, unless a build says otherwise.
+    """From each of these releases on, the oldest Visual C++ runtime that it loads with."""
     source: str | None = None
+    """Where the facts of its builds were read, unless a build says otherwise."""
     language: Literal["python", "r"] = "python"
+    """`"python"` or `"r"`."""
     build: dict[str, Build] = {}
+    """Its builds, each under a name of your choice."""
 
     @model_validator(mode="after")
     def _has_builds_or_a_reason(self) -> Self:
@@ -232,22 +284,39 @@ class Framework(Entry):
 class Catalog(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
     format: Literal[1]
+    """Always 1."""
     sources: dict[str, str]
+    """For each table, where its facts come from."""
     gpu: dict[str, Gpu]
+    """`[gpu.NAME]` describes the cards of one kind of chip."""
     line: dict[Literal["vgpu", "workstation", "datacenter", "notebook"], ProductLine]
+    """`[line.NAME]` tells which cards are `vgpu`, `workstation`, `datacenter` or `notebook`."""
     driver: dict[Dotted, Driver]
+    """`[driver."VERSION"]` is a release of the driver."""
     driver_address: dict[str, DriverAddress]
+    """`[driver_address.NAME]` says where to find a driver that has no entry."""
     cuda: dict[Annotated[str, Field(pattern=r"^\d{1,4}\.\d{1,4}$")], Cuda]
+    """`[cuda."X.Y"]` is a toolkit."""
     component: dict[Word, Span]
+    """For each component of CUDA, the span of toolkits that have it."""
     cudnn: dict[str, Cudnn]
+    """`[cudnn.NAME]` is an archive of cuDNN."""
     msvc: dict[Dotted, Msvc]
+    """`[msvc."TOOLSET"]` is a toolset of Visual C++."""
     runtime: dict[Dotted, Installer]
+    """`[runtime."VERSION"]` is the file that installs a Visual C++ runtime."""
     software: dict[Word, Software]
+    """`[software.NAME]` is a program that a stack may ask for by its name alone."""
     conda: dict[Distribution, dict[Dotted, Conda]]
+    """`[conda.DISTRIBUTION."VERSION"]` is an installer of conda."""
     python: dict[Dotted, Python]
+    """`[python."X.Y"]` is a Python that an env may have."""
     r: dict[Dotted, Installer]
+    """`[r."VERSION"]` is the file that installs R."""
     index: dict[Word, values.Url]
+    """The URL of each index, by its name."""
     framework: dict[Word, Framework]
+    """`[framework.NAME]` is a framework, and `[framework.NAME.build.KEY]` is one way to install it."""
 
     @model_validator(mode="after")
     def _references_exist(self) -> Self:
