@@ -132,7 +132,7 @@ def test_a_damaged_ledger_or_record_gives_a_message_and_never_hides_drift(deploy
         number = chance.randrange(len(lines))
         lines[number] = damaged_json(lines[number], chance)
         deployed.write(path, "\n".join(lines).encode(errors="replace"))
-        outcome = deployed.run(stack=STACK if seed % 3 else {"prune": True}, drift=True)
+        outcome = deployed.run(stack=STACK if seed % 3 else {"prune": True, "envs": {}}, drift=True)
         wrong += [
             (seed, text) for text in unexpected(outcome) or ([] if outcome.found or outcome.error else ["in sync"])
         ]

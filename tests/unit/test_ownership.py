@@ -32,6 +32,17 @@ def test_a_damaged_line_of_the_ledger_owns_nothing_and_a_newer_ledger_is_refused
     assert pc.state.variable("NEVER") is None
 
 
+def test_a_claim_whose_backup_is_no_path_is_damaged_and_prunes_nothing(pc):
+    pc.set_variable("ROOM", "theirs")
+    pc.run(stack={"variables": {"ROOM": "ours"}}).ok()
+    header, line = pc.disk.text(LEDGER_FILE).splitlines()
+    claim = json.loads(line)
+    claim["details"]["backup"] = [None]
+    pc.write(LEDGER_FILE, f"{header}\n{json.dumps(claim)}")
+    assert "a damaged line" in pc.run(stack={"prune": True, "envs": {}}).ok().said
+    assert pc.state.variable("ROOM") == "ours"
+
+
 def test_each_record_of_format_1_is_read_as_a_claim_and_then_moves_into_the_ledger(pc):
     placed = {"version": "", "origin": "abc", "files": [{"path": r"C:\x.dll", "sha256": "1", "backup": r"C:\b"}]}
     records = {

@@ -18,13 +18,19 @@ VERIFICATION = "verification"
 
 
 class _Details(BaseModel, defer_build=True):
-    """The tables and lists among what the kinds remember. A claim with another shape there is damaged."""
+    """What the kinds remember and later read. A claim with another shape there is damaged."""
 
     sizes: dict[InstanceOf[str], StrictInt] = {}
     added: list[InstanceOf[str]] = []
     components: list[InstanceOf[str]] = []
     granted: list[InstanceOf[str]] = []
     keys: list[InstanceOf[str]] = []
+    backup: InstanceOf[str] | None = None
+    key: InstanceOf[str] = ""
+    making: InstanceOf[str] = ""
+    name: InstanceOf[str] = ""
+    path: InstanceOf[str] = ""
+    version: InstanceOf[str] = ""
 
 
 @dataclass(frozen=True)
