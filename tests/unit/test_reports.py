@@ -68,6 +68,7 @@ def test_host_text_stays_text_in_every_format(capsys):
     [
         ("Collecting scikit-lern\nERROR: No matching distribution for scikit-lern\n[notice] a", ["ERROR: No matching"]),
         ("Solving\nPackagesNotFoundError: These are missing:\n  - nunpy\nChannels:", ["PackagesNotF", "  - nunpy"]),
+        ("HashError: a\nmore\nHashError: a", ["HashError: a"]),
         ("1\n2\n3\n4\n5", ["2", "3", "4", "5"]),
     ],
 )

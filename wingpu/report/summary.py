@@ -50,7 +50,7 @@ def _lines(host: HostOutcome, has_executed: bool) -> list[str]:
         parts.append("a reboot is due")
     causes = [line for failure in journal.failures() for line in _indented(failure)]
     if any("Its log, in " in failure for failure in journal.failures()):
-        causes.append("      `wingpu logs` prints the whole log. Put its cause right, and run again.")
+        causes.append("      `wingpu logs INVENTORY` prints the whole log. Put its cause right, and run again.")
     return [f"    {host.name}: {'; '.join(parts)}", *causes]
 
 
@@ -66,4 +66,5 @@ def _telling(log: list[str]) -> list[str]:
     """The lines of a log that name an error, with what such a line announces. Without any, its last lines."""
     named = [bool(_TELLING.search(line)) for line in log]
     announced = [False, *(is_named and line.endswith(":") for is_named, line in zip(named, log, strict=True))]
-    return ([line for number, line in enumerate(log) if named[number] or announced[number]] or log)[-LOG_LINES:]
+    telling = dict.fromkeys(line for number, line in enumerate(log) if named[number] or announced[number])
+    return (list(telling) or log)[-LOG_LINES:]
