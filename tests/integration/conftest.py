@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.ports import free_port
+
 # Two workers share the modules, so the longest must start first. One runs the unit tests while the other fills the
 # sandbox's cache.
 ORDER = [
@@ -94,3 +96,8 @@ def new_memory_pc(tmp_path, identity, mirror):
             return pc
 
         yield make
+
+
+@pytest.fixture
+def dead():
+    return f"http://127.0.0.1:{free_port()}"

@@ -8,8 +8,8 @@ import pytest
 
 from tests.support.docs import examples
 from tests.support.host import ENVS, group
-from tests.support.kdc import free_port
 from tests.support.mirror import Mirror
+from tests.support.ports import free_port
 from tests.support.project import REPOSITORY, Project
 from wingpu.artifacts.mirrors import indexes
 from wingpu.sandbox import cache
@@ -20,11 +20,6 @@ TORCH = {"python": "3.10", "frameworks": {"torch": "2.11"}}
 @pytest.fixture
 def pc(new_memory_pc):
     return new_memory_pc(gpus=("RTX 5090",), driver="591.86")
-
-
-@pytest.fixture
-def dead():
-    return f"http://127.0.0.1:{free_port()}"
 
 
 def problems(pc, stack, **keys):

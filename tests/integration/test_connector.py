@@ -9,6 +9,7 @@ import time
 
 import pytest
 
+from tests.support.ports import free_port
 from tests.support.project import AWKWARD
 from wingpu.facts.ledger import LEDGER
 from wingpu.facts.windows import WINDOWS
@@ -41,12 +42,6 @@ def machine(pc, request):
     opened = Machine("pc", open_winrm("pc", {**pc.connection, "winrm_mode": request.param}), print)
     yield opened
     opened.close()
-
-
-def closed_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
 
 
 def test_w3_a_long_script_and_japanese_output(machine):
@@ -198,7 +193,7 @@ def test_w1_each_way_of_failing_to_connect_has_its_own_message(pc, monkeypatch):
         return str(caught.value)
 
     tls = pc.host.listen("127.0.0.1", 0, pc.identity.users_file, pc.identity.certificate)
-    assert "Nothing accepts connections" in failure(winrm_port=closed_port())
+    assert "Nothing accepts connections" in failure(winrm_port=free_port())
     assert "winrm_ca_bundle" in failure(winrm_port=tls.server_port, winrm_ssl=True)
     open_winrm(
         "pc",

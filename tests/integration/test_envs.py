@@ -142,8 +142,8 @@ def test_c10_only_named_channels_are_used_and_terms_need_an_explicit_setting(pc)
         return pc.run(lambda: conda.envs(envs, conda={"distribution": "miniconda", **terms}), preflight=False)
 
     assert "accept_terms" in make("refused", "defaults").error
-    assert not pc.path(r"C:\ProgramData\wingpu\records\env-refused.json").exists()
     make("named", "conda-forge").ok()
+    assert [path.parent.name for path in pc.path(r"C:\ProgramData\miniconda3\envs").glob("*/python.exe")] == ["named"]
     assert not pc.host.journal("terms")
     make("accepted", "defaults", accept_terms=True)
     assert {entry["through"] for entry in pc.host.journal("terms")} == {"CONDA_PLUGINS_AUTO_ACCEPT_TOS"}

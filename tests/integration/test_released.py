@@ -6,7 +6,7 @@ import pytest
 
 from tests.released import scene
 from tests.support.host import ENVS, TOOLKITS
-from tests.support.kdc import free_port
+from tests.support.ports import free_port
 
 
 @pytest.fixture(scope="module")

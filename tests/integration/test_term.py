@@ -142,12 +142,13 @@ def test_the_log_of_a_failed_run_can_be_read_from_here(pc):
 
 def test_the_history_drops_its_older_half_and_outlasts_a_line_that_was_cut(pc, monkeypatch):
     monkeypatch.setattr("wingpu.engine.history.MAX_BYTES", 3000)
+    pc.run(stack={"variables": {"COUNT": "none"}}).ok()
     path = pc.path(r"C:\ProgramData\wingpu\history.jsonl")
     path.write_text(path.read_text() + '{"id": "cut')
     for number in range(8):
         pc.run(stack={"variables": {"COUNT": str(number)}}).ok()
     assert (path.stat().st_size < 4000, path.read_text().partition("\n")[0]) == (True, '{"format": 1}')
-    assert "~ variable COUNT: 6 -> 7" in pc.project.wingpu("history").ok().stdout
+    assert "~ variable COUNT: 6 -> 7" in pc.use().wingpu("history").ok().stdout
 
 
 def test_a_host_set_up_by_hand_is_captured_and_reproduced(new_pc, mirror):

@@ -5,6 +5,8 @@ import socket
 import subprocess
 import time
 
+from tests.support.ports import free_port
+
 REALM = "LAB.TEST"
 PASSWORD = "kerberos-sesame"
 SETTINGS = """
@@ -29,11 +31,6 @@ clockskew = 2
 [logging]
 kdc = FILE:{folder}/kdc.log
 """
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 class Kdc:
