@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.support.kdc import free_port
+from tests.support.ports import free_port
 from tests.support.reports import fleet, hostile
 from wingpu.report.formats import as_prometheus
 from wingpu.sandbox import cache
@@ -144,10 +144,11 @@ def test_a_whole_room_is_planned_and_then_locked_with_its_hosts_off(new_memory_p
     project, stack = new.project, {"envs": {"e": {"python": "3.10", "frameworks": {"torch": "2.11"}}}}
     off = {"winrm_port": free_port()}
     project.inventory(a={"a1": new.data(), "a2": new.data()}, b={"b1": old.data(), "b2": new.data(**off)})
-    project.write("requirements.txt", "torch==2.11.0\n")
+    project.write("requirements.txt", "torch==2.11.0\nuvloop\n")
     ran = project.wingpu("plan", "requirements.txt")
     assert (ran.code, ran.stdout.splitlines()[0]) == (2, "2 hosts: a1, a2")
     assert "1 host cannot run the stack: b1" in ran.stdout
+    assert "changed: uvloop (dropped, since" in ran.stdout
     assert ran.stdout.endswith("4 hosts: 2 can run it, 1 cannot, 1 unknown\n")
 
     project.inventory(a={name: new.data(stack, **off) for name in ("a1", "a2")}, b={"b2": new.data(stack, **off)})

@@ -10,23 +10,19 @@ from typing import Any
 
 import click
 
-from wingpu.artifacts.envfiles import with_env_files
 from wingpu.catalog.downloads import unusable
-from wingpu.catalog.load import load_catalog
 from wingpu.catalog.plan import Card, Hardware, Plan
-from wingpu.catalog.resolve import downloads, resolve
+from wingpu.catalog.resolve import downloads
 from wingpu.cli import options
 from wingpu.facts.gpus import driver_release
 from wingpu.model.errors import StackError, WingpuError
-from wingpu.model.paths import starting_from
 from wingpu.model.text import printable, redacted
 from wingpu.stack import values
 from wingpu.stack.from_file import read_files
 from wingpu.stack.merge import Layer, merge
 from wingpu.stack.parse import parse_stack
-from wingpu.stack.templates import is_small, render
-from wingpu.stack.together import check_together
 from wingpu.stack.userfiles import read_python
+from wingpu.target.stacks import Stacks
 
 _WINDOWS = {
     "7": "7",
@@ -83,13 +79,8 @@ def plan(
     cards = tuple(map(_card, gpus))
     hardware = Hardware(cards, _driver(driver), _WINDOWS[name], server=name if len(name) == 4 else None)
     try:
-        stack = merge(_layers(files))
-        check_together(stack)
-        for destination, file in stack.files.items():
-            if file.present and is_small(destination, file):
-                render(destination, file, Path.cwd())
-        catalog = load_catalog([starting_from(Path(), name) for name in stack.catalog])
-        resolved = resolve(with_env_files(stack, catalog, Path.cwd()), catalog, hardware)
+        origin = ", ".join(map(str, dict.fromkeys(files)))
+        resolved = Stacks(Path.cwd()).check(merge(_layers(files)), origin, is_locked=False).plan(hardware)
     except WingpuError as error:
         if as_json:
             click.echo(json.dumps(redacted({"schema": 1, "error": str(error)}), indent=1))

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from wingpu.adapter.connector import Host, machine_of
-from wingpu.catalog.plan import Plan
+from wingpu.catalog.plan import Choice, Plan
 from wingpu.model.errors import HostError
 from wingpu.model.text import printable, redacted
 from wingpu.report.drift import hosts_text, without_address
@@ -79,8 +79,14 @@ def plan_fleet(
 
 def _lines(plan: Plan) -> tuple[str, ...]:
     """Hosts whose drivers differ have one plan, as long as none must be installed."""
-    lines = [f"{each.subject}: {each.value}" for each in plan.choices if each.subject != "driver" or plan.driver]
+    lines = [_line(choice) for choice in plan.choices if choice.subject != "driver" or plan.driver]
     return (*dict.fromkeys(lines or ["There is nothing to choose."]), *(f"Warning: {text}" for text in plan.warnings))
+
+
+def _line(choice: Choice) -> str:
+    """Most reasons name a host's own card or driver. What became of a line in an env's file is the same for all."""
+    reason = f" ({choice.reason})" if choice.subject.endswith(": changed") else ""
+    return f"{choice.subject}: {choice.value}{reason}"
 
 
 def _print(title: str, groups: dict[str, list[str]]) -> None:
