@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from wingpu.adapter.operation import operation
-from wingpu.artifacts.reach import REFILL_MIRROR, is_missing
+from wingpu.artifacts.mirrors.remedies import REFILL_MIRROR
+from wingpu.artifacts.reach import is_missing
 from wingpu.catalog.plan import MsvcPlan, RuntimePlan
 from wingpu.engine.installer import DOWNLOADED, Installer
 from wingpu.engine.kinds import Call, Kind, Resource, given

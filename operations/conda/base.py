@@ -62,7 +62,8 @@ class EnvResource(Resource):
 
     @property
     def locked(self) -> LockedEnv | None:
-        return self.target.checked.lock.fitting(self.env) if self.target.checked.lock else None
+        lock = self.target.checked.lock
+        return lock.fitting(self.env, self.target.plan.mirror) if lock else None
 
     @property
     def conda_mark(self) -> str:

@@ -31,7 +31,7 @@ from .pip import EnvPip
 class EnvPrefix(EnvResource):
     def diff(self, seen: Snapshot, owned: Claim | None) -> Iterator[Result]:
         if self.target.checked.lock:
-            self.target.checked.lock.fitting(self.env)
+            self.target.checked.lock.fitting(self.env, self.target.plan.mirror)
         if step := self.step_to_make(seen):
             yield step
             return

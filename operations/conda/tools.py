@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 
 from wingpu.artifacts.locks.addresses import all_channels, channel_location, direct_requirements, index_url, pin_url
 from wingpu.artifacts.locks.file import LockedEnv
+from wingpu.artifacts.mirrors import remedies
 from wingpu.artifacts.requirements import pip_requirements
 from wingpu.catalog.envs import requirement_of
 from wingpu.catalog.plan import PYPI, EnvPlan
@@ -200,9 +201,8 @@ class EnvTools:
             files={"packages.txt": packages + "\n"},
         )
         title = f'conda {arguments[0]} for env "{self.env.name}"'
-        self.host.say(f"Running {title}")
         try:
-            self.host.run(jobs.Job(title, program, SECONDS, mark=mark))
+            self._run(jobs.Job(title, program, SECONDS, mark=mark))
         except jobs.JobError as error:
             if "CondaToS" in error.result.log:
                 raise HostError(
@@ -243,9 +243,17 @@ class EnvTools:
             activation.python, ["-m", "pip", *arguments], variables=variables, path_first=activation.path, files=files
         )
         title = f'pip {arguments[0]} for env "{self.env.name}"'
-        self.host.say(f"Running {title}")
-        for line in re.findall("Successfully installed (.*)", self.host.run(jobs.Job(title, program, SECONDS)).log):
+        for line in re.findall("Successfully installed (.*)", self._run(jobs.Job(title, program, SECONDS)).log):
             self.installed_by_pip |= {canonicalize_name(re.sub(r"-\d[^-]*$", "", word)) for word in line.split()}
+
+    def _run(self, job: jobs.Job) -> jobs.Result:
+        self.host.say(f"Running {job.title}")
+        try:
+            return self.host.run(job)
+        except jobs.JobError as error:
+            if self.mirror and (remedy := remedies.for_log(error.result.log)):
+                raise jobs.JobError(f"{error}\n{remedy}", error.result) from None
+            raise
 
     def _build_variables(self) -> dict[str, str]:
         plan, host = self.target.plan, self.host

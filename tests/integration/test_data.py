@@ -8,6 +8,7 @@ import tarfile
 import zipfile
 
 import pytest
+from pyinfra.operations import files as own_files
 
 from operations import config
 from tests.support.mirror import Mirror
@@ -251,3 +252,9 @@ def test_pyinfras_own_operations_on_files(pc, server):
     run("-y")
     assert tree(pc, r"C:\Own Files") == expected
     assert {b"someone's edit", b"was here"} <= set(backups(pc))
+
+
+def test_a_wrong_hash_of_a_download_that_no_mirror_served_blames_no_mirror(pc, server):
+    source = server.offer("plain.bin", b"data")["source"]
+    error = pc.run(lambda: own_files.download(source, "C:/plain.bin", sha256sum="0" * 64)).error
+    assert f"not {'0' * 64}. Check the source, or correct the hash." in error

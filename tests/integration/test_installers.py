@@ -110,7 +110,8 @@ def test_the_default_toolkit_comes_first_and_removal_leaves_the_other(pc):
 
 def test_a_file_is_checked_before_it_runs(pc, no_cuda_8):
     starts = len(pc.host.journal("cuda", "start"))
-    assert f"not {'0' * 64}" in pc.run(install_8(sha256="0" * 64)).error
+    wrong = pc.run(install_8(sha256="0" * 64)).error
+    assert f"not {'0' * 64}. The mirror's copy of cuda_8.0.61_win10.exe may be damaged" in wrong
     unsigned = pc.run(install_8(source=f"{pc.mirror.url}/files/cuda_9.0.176_win10.exe")).error
     assert "no valid signature of NVIDIA Corporation" in unsigned
     assert "second hop" in pc.run(install_8(source=r"\\localhost\share\cuda.exe")).error

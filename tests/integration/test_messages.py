@@ -1,5 +1,6 @@
 """Whole commands on hosts in memory: files as Windows saves them, and failures that end with their cause."""
 
+import hashlib
 import shutil
 import signal
 import subprocess
@@ -9,8 +10,8 @@ import pytest
 import requests
 
 from tests.support.host import ENVS
-from tests.support.kdc import free_port
 from tests.support.mirror import Mirror
+from tests.support.ports import free_port
 from tests.support.project import REPOSITORY
 from wingpu.sandbox import cache
 
@@ -148,6 +149,59 @@ def test_m10_a_mirror_that_lacks_a_file_does_not_send_us_to_its_origin(pc, tmp_p
     finally:
         origin.stop()
         empty.stop()
+
+
+def test_a_stale_lock_a_wrong_folder_and_hosts_that_are_off_are_named(pc):
+    env = {"python": "3.10"}
+    pc.use({"envs": {"e": env}}).wingpu("lock").ok()
+    assert "no longer fits" not in pc.project.wingpu("mirror", "copy").ok().stderr
+    ran = pc.use({"envs": {"e": {**env, "pip": ["six"]}}}).wingpu("mirror", "copy")
+    assert 'wingpu.lock no longer fits env "e"' in ran.ok().stderr
+
+    parent = Mirror(pc.project.folder)
+    said = pc.use({"mirror": parent.url, "envs": {"e": env}}).wingpu("doctor").stdout
+    parent.stop()
+    assert (said.count("Check that it serves the folder"), said.count("/conda/conda-forge/")) == (1, 1)
+    assert "add --offline" in pc.use({"envs": {"e": env}}, winrm_port=free_port()).wingpu("lock").stderr
+
+
+def test_a_locked_package_that_the_mirror_lacks_is_not_called_misspelt(pc):
+    env = {"python": "3.10", "pip": ["idna"]}
+    pc.use({"envs": {"e": env}}).wingpu("lock").ok()
+    pc.project.wingpu("mirror", "copy").ok()
+    shutil.rmtree(pc.project.folder / "copy/pip")
+    next(pc.project.folder.glob("copy/conda/*/win-64/python-3.10*")).unlink()
+    mirror = Mirror(pc.project.folder / "copy")
+    lacking = pc.use({"mirror": mirror.url, "envs": {"e": env}}).wingpu("doctor")
+    stale = pc.use({"mirror": mirror.url, "envs": {"e": {**env, "pip": ["six"]}}}).wingpu("doctor")
+    mirror.stop()
+    assert (lacking.code, "which the mirror does not have" in lacking.text) == (2, True), lacking.text
+    assert "the mirror that you meant" in lacking.text
+    assert ("Correct its name" in lacking.text, '"channels"' in lacking.text) == (False, False)
+    assert "add --upstream, and then run `wingpu mirror`" in stale.text
+
+
+def test_a_file_that_cannot_be_downloaded_is_taken_once_it_was_copied_where_the_message_says(pc):
+    source = {"source": f"http://127.0.0.1:{free_port()}/a.bin", "sha256": hashlib.sha256(b"data").hexdigest()}
+    project = pc.use({"mirror": None, "files": {r"C:\Data\a.bin": source}})
+    said = project.wingpu("mirror", "copy").stderr
+    folder = said.partition("Or copy the file to ")[2].partition(" by hand")[0]
+    project.write(f"{folder}/a.bin", b"other data")
+    assert project.wingpu("mirror", "copy").code == 1
+    project.write(f"{folder}/a.bin", b"data")
+    assert "Fetching" not in project.wingpu("mirror", "copy").ok().stderr
+
+
+def test_serving_a_folder_that_is_missing_or_no_mirror_says_so(pc):
+    arguments = ["mirror", "inventory.py", "copy", "--no-fetch", "--serve", f"127.0.0.1:{free_port()}"]
+    ran = pc.use().run("wingpu", *arguments)
+    assert (ran.code != 0, "There is no folder copy" in ran.stderr) == (True, True)
+    pc.project.write("copy/notes.txt", "")
+    with pc.project.start("wingpu", *arguments, stderr=subprocess.PIPE) as process:
+        try:
+            assert "copy has no folder named files, conda or pip" in process.stderr.readline()
+        finally:
+            process.kill()
 
 
 def test_the_command_serves_a_mirror_whole_and_from_any_point(pc):

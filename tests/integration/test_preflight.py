@@ -9,10 +9,10 @@ import pytest
 
 from operations import conda, cuda, env
 from tests.support.host import ENVS
-from tests.support.kdc import free_port
 from tests.support.mirror import Mirror
 from tests.support.project import ENVIRONMENT, Project
 from wingpu.engine import health
+from wingpu.report.summary import summary
 
 REG_DWORD = 4
 SMART_APP_CONTROL = r"SYSTEM\CurrentControlSet\Control\CI\Policy", "VerifiedAndReputablePolicyState"
@@ -22,11 +22,6 @@ TORCH = {"python": "3.10", "frameworks": {"torch": "2.11"}}
 @pytest.fixture(scope="module")
 def pc(new_pc):
     return new_pc(gpus=("RTX 5090",), driver="591.86")
-
-
-@pytest.fixture
-def dead():
-    return f"http://127.0.0.1:{free_port()}"
 
 
 @contextlib.contextmanager
@@ -120,6 +115,29 @@ def test_a_mirror_that_wingpu_filled_serves_a_framework_with_its_dependencies_an
     pc.run(lambda: (conda.installed(), conda.envs()), {**stack, "mirror": mirror.url}).ok()
     mirror.stop()
     assert list(pc.path(rf"{ENVS}\second\Lib\site-packages").glob("sympy-*"))
+
+
+@pytest.mark.parametrize("pattern", ["conda/*/win-64/libzlib-wapi-*", "pip/pypi/idna-*"])
+def test_a_package_that_is_damaged_in_the_mirror_is_named_with_the_repair(pc, tmp_path, pattern):
+    stack = {"envs": {"second": {**TORCH, "packages": ["libzlib-wapi"], "pip": ["idna"]}}}
+    pc.use(stack).wingpu("mirror", tmp_path).ok()
+    (file,) = tmp_path.glob(pattern)
+    file.write_bytes(file.read_bytes()[:5000])
+    mirror = Mirror(tmp_path)
+    outcome = pc.run(lambda: (conda.installed(), conda.envs()), {**stack, "mirror": mirror.url})
+    mirror.stop()
+    assert f"The mirror's copy of {file.name} may be damaged" in summary([outcome.host], True), outcome.error
+
+
+@pytest.mark.parametrize("more", [{"packages": ["libzlib-wapi"]}, {"pip": ["idna"]}])
+def test_a_mirror_that_stops_after_the_preflight_is_named(pc, dead, more):
+    pc.run(lambda: (conda.installed(), conda.envs()), {"envs": {"second": TORCH}}).ok()
+    quick = {"CONDA_REMOTE_MAX_RETRIES": "0", "PIP_RETRIES": "1"}
+    with contextlib.ExitStack() as cleanup:
+        for name, value in quick.items():
+            cleanup.enter_context(registry(pc, ENVIRONMENT, name, value, 1))
+        error = pc.run(conda.envs, {"envs": {"second": {**TORCH, **more}}, "mirror": dead}, preflight=False).error
+    assert "A server gave no answer. Start the mirror" in error
 
 
 def test_doctor_reads_the_hosts_quotas_clock_reboot_and_proxy(pc, dead, monkeypatch):

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 
 from wingpu.artifacts.locks.addresses import all_channels, channel_url, pin_url
 from wingpu.artifacts.locks.file import LockedEnv
-from wingpu.artifacts.reach import REFILL_MIRROR, Reach
+from wingpu.artifacts.mirrors.remedies import REFILL_MIRROR
+from wingpu.artifacts.reach import Reach
 from wingpu.artifacts.requirements import matches_spec
 from wingpu.catalog.plan import EnvPlan
 from wingpu.facts.conda import CondaPackage

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wingpu.artifacts import local
+from wingpu.artifacts.mirrors import remedies
 from wingpu.artifacts.places import cache_path, check_disk, host_path
 from wingpu.catalog.downloads import unusable
 from wingpu.catalog.plan import Download
@@ -61,12 +62,14 @@ def _pull(machine: Machine, download: Download, path: str) -> str:
     source = download.source or ""
     if download.kind == "host":
         source = host_path(source)
+    is_mirrored = download.origin not in (None, download.source)
     arguments = {
         "source": source,
         "path": path,
         "sha256": download.sha256,
         "md5": download.md5,
         "signer": None if download.allow_unverified else download.signer,
+        "remedy": remedies.for_damaged(download.file) if is_mirrored else local.CHECK_HASH,
     }
     try:
         job = jobs.Job(f"Fetching {redact(source)}", jobs.Script("fetch", arguments), jobs.LONGEST_SECONDS)

@@ -30,6 +30,9 @@ MAX_UNPACKED_BYTES = 20 * 2**30
 REMEMBERED_BYTES = 2**24
 # A copy in the cache that has not been used for so long is deleted.
 CACHED_SECONDS = 14 * 86400
+CHECK_HASH = "Check the source, or correct the hash."
+# requests sends a name and a password in Latin-1.
+UNSENDABLE = "The name or password in its address has a letter beyond Latin-1. Use one without such letters."
 
 
 def local_path(download: Download, project: Path) -> Path:
@@ -84,10 +87,7 @@ def check_hash(path: Path, download: Download) -> None:
         if wanted and path.is_file():
             actual = _hash_of(path, algorithm)
             if actual != wanted:
-                raise HostError(
-                    f"The {algorithm} of {download.file} is {actual}, not {wanted}.",
-                    "Check the source, or correct the hash.",
-                )
+                raise HostError(f"The {algorithm} of {download.file} is {actual}, not {wanted}.", CHECK_HASH)
 
 
 def cached(name: str, fill: Callable[[IO[bytes]], None]) -> Path:
@@ -119,6 +119,8 @@ def save_url(url: str, file: IO[bytes]) -> None:
             response.raise_for_status()
             for piece in response.iter_content(2**20):
                 file.write(piece)
+    except UnicodeEncodeError:
+        raise HostError(f"The control machine could not download {url}.", UNSENDABLE) from None
     except requests.RequestException as error:
         status = f"it answered {error.response.status_code}" if error.response is not None else type(error).__name__
         raise HostError(

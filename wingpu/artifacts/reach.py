@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel
 
+from wingpu.artifacts.mirrors.remedies import REFILL_MIRROR, START_MIRROR
 from wingpu.catalog.plan import Plan
 from wingpu.model.problem import Problem
 from wingpu.model.text import shortened
@@ -15,7 +16,6 @@ from wingpu.stack.variables import Text
 
 SECONDS = 15
 MAX_PAGE_BYTES = 16 * 2**20
-REFILL_MIRROR = "To add what a mirror lacks, run: wingpu mirror INVENTORY FOLDER --upstream"
 
 
 class Answer(BaseModel):
@@ -101,7 +101,7 @@ def problem_with(url: str, answer: Answer, mirror: str | None, remedy: str) -> P
                 f"Check that proxy, which the host's {variable} names or else its Windows settings, and the address."
             )
         elif is_mirror:
-            remedy = 'Start the mirror, or correct "mirror" in the stack.'
+            remedy = START_MIRROR
         else:
             remedy = f"Check the address and the host's network. If it needs a proxy, set {variable} in the stack."
         said = shortened(answer.error, 200).rstrip(".")

@@ -10,7 +10,8 @@ from pypi_simple import PYPI_SIMPLE_ENDPOINT, DistributionPackage, ProjectPage
 from wingpu.artifacts.locks.addresses import direct_requirements, index_url
 from wingpu.artifacts.locks.file import LockedEnv
 from wingpu.artifacts.locks.pipindex import Indexes, Offer
-from wingpu.artifacts.reach import REFILL_MIRROR, Answer, Reach, server_of
+from wingpu.artifacts.mirrors.remedies import REFILL_MIRROR
+from wingpu.artifacts.reach import Answer, Reach, server_of
 from wingpu.artifacts.requirements import has_build, pip_requirements, satisfies
 from wingpu.catalog.envs import requirement_of
 from wingpu.catalog.plan import EnvPlan, FrameworkPlan
@@ -64,7 +65,12 @@ class HostIndexes(Indexes):
         is_same = server_of(offer.url) == server_of(self.url_of(offer.name))
         return urlunsplit(file._replace(netloc=index.netloc if is_same else file.netloc, fragment=""))
 
-    def absence(self, requirement: Requirement) -> Problem:
+    def absence(self, requirement: Requirement, *, is_locked: bool) -> Problem:
+        if is_locked and self._mirror:
+            # The lock found this version, so its name is right.
+            return Problem(
+                f'env "{self._env.name}" needs {requirement}, which the mirror does not have.', REFILL_MIRROR
+            )
         name = canonicalize_name(requirement.name)
         nearest = [str(offer.version) for offer in self.offers(name)[:3]]
         refill = f" {REFILL_MIRROR}" if self._mirror else ""

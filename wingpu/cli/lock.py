@@ -62,7 +62,8 @@ def read_plans(run: PyinfraRun, upstream: bool, upgrade: bool = False, *, offlin
             surveyed.plans.append(result[0])
             surveyed.wanted.extend(result[1])
     if not surveyed.plans:
-        raise HostError("No host could be planned, so nothing was written.")
+        remedy = "" if offline else "If the hosts are off, add --offline to go by the hardware that was last seen."
+        raise HostError("No host could be planned, so nothing was written.", remedy)
     return surveyed
 
 

@@ -8,13 +8,14 @@ from pathlib import Path
 
 import click
 
-from wingpu.artifacts.locks.file import Lock, read_lock
+from wingpu.artifacts.locks.file import FILE_NAME, Lock, read_lock
 from wingpu.artifacts.locks.update import update
 from wingpu.artifacts.mirrors.collect import Collector
 from wingpu.artifacts.mirrors.serve import MirrorHandler
 from wingpu.cli import options
 from wingpu.cli.lock import read_plans, say
 from wingpu.model.errors import WingpuError
+from wingpu.model.text import names_text
 from wingpu.report.drift import hosts_text
 
 
@@ -42,8 +43,12 @@ def mirror(
     address, _, port = (serve or "").rpartition(":")
     if serve and not (address and port.isdecimal() and int(port) < 65536):
         raise click.BadParameter("write it as 192.0.2.10:8080, with an address of this machine", param_hint="--serve")
-    if no_fetch and not (serve and folder.is_dir()):
-        raise click.UsageError("--no-fetch needs --serve, and a FOLDER that exists.")
+    if no_fetch and not serve:
+        raise click.UsageError("--no-fetch needs --serve.")
+    if no_fetch and not folder.is_dir():
+        raise click.UsageError(f"There is no folder {folder}. Correct its name, or leave out --no-fetch to fill it.")
+    if no_fetch and not any((folder / name).is_dir() for name in ("files", "conda", "pip")):
+        say(f"Warning: {folder} has no folder named files, conda or pip. Is it the one that `wingpu mirror` filled?")
     is_complete = no_fetch or _collect(inventory, limit, folder, upstream, offline)
     if serve:
         try:
@@ -57,7 +62,8 @@ def mirror(
 
 def _collect(inventory: str, limit: tuple[str, ...], folder: Path, upstream: bool, offline: bool) -> bool:
     surveyed = read_plans(inventories.load(inventory, limit), upstream, offline=offline)
-    lock = update(read_lock(Path.cwd()) or Lock(), surveyed.wanted, set(), say, upstream=upstream)
+    stored = read_lock(Path.cwd())
+    lock = update(stored or Lock(), surveyed.wanted, set(), say, upstream=upstream)
     collector = Collector(folder, say, upstream=upstream)
     try:
         for plan in surveyed.plans:
@@ -68,8 +74,14 @@ def _collect(inventory: str, limit: tuple[str, ...], folder: Path, upstream: boo
     except WingpuError as error:
         if upstream or not any(plan.mirror for plan in surveyed.plans):
             raise
-        raise WingpuError(f"{error}\nThe stack's mirror was asked. If it lacks that, add --upstream.") from None
+        hint = "The stack's mirror was asked. If it lacks that, or its copy is damaged, add --upstream."
+        raise WingpuError(f"{error}\n{hint}") from None
     except OSError as error:
         raise WingpuError(f"Cannot write to {folder}: {error.strerror}. Make room, or choose another folder.") from None
     say(f"{folder} holds the {collector.count} files for {hosts_text(len(surveyed.plans))}.")
+    if stale := {f'env "{each.env.name}"' for each in surveyed.wanted if stored and not stored.find(each.env)}:
+        say(
+            f"Warning: {FILE_NAME} no longer fits {names_text(sorted(stale))}, so a deploy will fail. "
+            f"Run `wingpu lock INVENTORY{' --upstream' * upstream}`, and then this command again."
+        )
     return not surveyed.unknown

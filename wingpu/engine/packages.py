@@ -6,6 +6,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from wingpu.artifacts import channels, rpackages
+from wingpu.artifacts.mirrors.remedies import CHECK_MIRROR, REFILL_MIRROR
 from wingpu.artifacts.reach import Reach, problem_with
 from wingpu.artifacts.requirements import satisfies
 from wingpu.artifacts.wheels import HostIndexes, to_install
@@ -19,6 +20,7 @@ from wingpu.stack.values import conda_name
 
 # An estimate of a wheel's size when it is unpacked, against its size as a file.
 UNPACKED = 2
+MAX_MISSING_NAMED = 3
 
 
 def check_conda(reach: Reach, need: CondaPackages, has_settings: bool) -> Iterator[Problem | Transfer]:
@@ -29,7 +31,8 @@ def check_conda(reach: Reach, need: CondaPackages, has_settings: bool) -> Iterat
         yield _unchecked(f'the conda channels of env "{env.name}"', "the host's conda has settings of its own")
         return
     urls = channels.conda_urls(env, need.locked, mirror, need.installed)
-    yield from _unanswered(reach, urls, mirror, f'Check the "channels" of env "{env.name}".', has_settings)
+    remedy = CHECK_MIRROR if mirror and need.locked else f'Check the "channels" of env "{env.name}".'
+    yield from _unanswered(reach, urls, mirror, remedy, has_settings)
     yield Transfer(name, _size(reach, urls) if need.locked else None)
     if mirror and not need.locked and (offered := channels.in_mirror(reach, env, mirror)) is not None:
         yield from channels.not_in_mirror(reach, env, offered, need.installed)
@@ -64,7 +67,7 @@ def check_pip(reach: Reach, need: PipPackages, has_settings: bool) -> Iterator[P
                     blocks=False,
                 )
         elif (from_conda := _conda_provides(reach, need, requirement)) is not True:
-            absence = indexes.absence(requirement)
+            absence = indexes.absence(requirement, is_locked=need.locked is not None)
             yield absence.as_warning() if has_settings or from_conda is None else absence
     if unknown:
         why = "the host's pip has settings of its own" if has_settings else "their index could not be read"
@@ -150,7 +153,17 @@ def _conda_provides(reach: Reach, need: PipPackages, requirement: Requirement) -
 def _unanswered(
     reach: Reach, urls: list[str], mirror: str | None, remedy: str, has_settings: bool
 ) -> Iterator[Problem]:
-    for url, answer in zip(urls, reach.ask(urls), strict=True):
+    answers = dict(zip(urls, reach.ask(urls), strict=True))
+    missing = [url for url, answer in answers.items() if answer.is_missing and mirror and url.startswith(mirror)]
+    if len(missing) > MAX_MISSING_NAMED:
+        lack = Problem(
+            f"The mirror {mirror} lacks many of the files that are needed.",
+            f"Check that it serves the folder that `wingpu mirror` filled. {REFILL_MIRROR}",
+            f"It lacks {len(missing)} of {len(answers)}, such as {missing[0]}.",
+        )
+        yield lack.as_warning() if has_settings else lack
+        answers = {url: answer for url, answer in answers.items() if url not in missing}
+    for url, answer in answers.items():
         if problem := problem_with(url, answer, mirror, remedy):
             # conda and pip have their own TLS, and their own settings may name a proxy or credentials.
             yield problem.as_warning() if has_settings or answer.is_tls_failure else problem

@@ -89,7 +89,7 @@ class Lock(_Model):
         exact = next((entry for entry in entries if entry.request == request), None)
         return exact or next((entry for entry in entries if entry.meets(env, request)), None)
 
-    def fitting(self, env: EnvPlan) -> LockedEnv:
+    def fitting(self, env: EnvPlan, mirror: str | None = None) -> LockedEnv:
         if found := self.find(env):
             return found
         request = request_of(env)
@@ -100,9 +100,11 @@ class Lock(_Model):
             for key, values in request.items()
             if values != other.get(key)
         ]
+        remedy = "Run `wingpu lock` with this inventory while this host is on."
+        if mirror:
+            remedy += " If the mirror lacks the new packages, add --upstream, and then run `wingpu mirror` with it too."
         raise MismatchError(
-            f'{FILE_NAME} no longer fits env "{env.name}": {"; ".join(differences) or "it is not in the lock"}.',
-            "Run `wingpu lock` with this inventory while this host is on.",
+            f'{FILE_NAME} no longer fits env "{env.name}": {"; ".join(differences) or "it is not in the lock"}.', remedy
         )
 
 

@@ -107,6 +107,8 @@ class Indexes:
                 return client.get_project_page(name, timeout=60).packages
         except NoSuchProjectError:
             return []
+        except UnicodeEncodeError:
+            raise WingpuError(f'The index "{self.index_of(name)}" could not be read.', local.UNSENDABLE) from None
         except (requests.RequestException, ValueError) as error:
             raise WingpuError(
                 f'The index "{self.index_of(name)}" could not be read ({type(error).__name__}). Check the network.'

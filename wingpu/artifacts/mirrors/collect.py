@@ -139,13 +139,16 @@ class Collector:
         if self._is_right(path, wanted):
             return
         path.parent.mkdir(parents=True, exist_ok=True)
-        self._say(f"Fetching {path.name}")
+        self._say(f"Fetching {path.name}{' again, since the copy here has another hash' * path.exists()}")
         if url is None:
             raise WingpuError(f"Nothing offers {path.name}. Copy it to {path.parent} by hand.")
         with tempfile.TemporaryDirectory(dir=self._folder, prefix=".partial-") as scratch:
             partial = Path(scratch, path.name)
-            with partial.open("wb") as file:
-                local.save_url(url, file)
+            try:
+                with partial.open("wb") as file:
+                    local.save_url(url, file)
+            except WingpuError as error:
+                raise WingpuError(f"{error}\nOr copy the file to {path.parent} by hand, and run this again.") from None
             local.check_hash(partial, wanted)
             partial.replace(path)
 

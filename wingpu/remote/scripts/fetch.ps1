@@ -65,7 +65,7 @@ function Find-Fault([string]$Path) {
             return 'The FIPS policy of this host forbids checking its MD5. Give its "sha256".'
         }
         if ($hash -eq $Request.$algorithm) { return }
-        return ('Its ' + $algorithm + ' is ' + $hash + ', not ' + $Request.$algorithm + '. Check the source, or correct the hash.')
+        return ('Its ' + $algorithm + ' is ' + $hash + ', not ' + $Request.$algorithm + '. ' + $Request.remedy)
     }
     if (-not $Request.signer) { return }
     $signature = Get-AuthenticodeSignature -LiteralPath $Path
