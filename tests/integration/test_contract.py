@@ -19,7 +19,9 @@ from wingpu.facts import conda, files, tools
 from wingpu.facts.cuda import TOOLKITS as TOOLKITS_QUERY
 from wingpu.facts.gpus import ACTIVITY, GPUS
 from wingpu.facts.ledger import LEDGER
+from wingpu.facts.programs import installed_programs
 from wingpu.facts.readiness import readiness
+from wingpu.facts.registry import registry_values
 from wingpu.facts.windows import VARIABLES, WINDOWS
 from wingpu.model.errors import HostError
 from wingpu.remote.queries import script
@@ -36,6 +38,7 @@ GIVEN = {
     r"C:\ProgramData\miniforge3\conda-meta\conda-26.1.0-0.json": "{}",
     rf"{PREFIX}\python.exe": "",
     rf"{PREFIX}\conda-meta\history": "",
+    rf"{PREFIX}\conda-meta\state": '{"env_vars": {"A": "1"}}',
     rf"{PREFIX}\conda-meta\python-3.10.1-h1_0.json": "{}",
     rf"{PREFIX}\conda-meta\wingpu": '{"format": 1, "made": true}',
     rf"{PREFIX}\Lib\site-packages\torch-2.6.0.dist-info\METADATA": "",
@@ -78,6 +81,9 @@ QUERIES = {
     "archive": (script("archive", list, path=r"C:\7.0.4.zip", read=r"\.h$", limit=9, hash=None), None),
     "hashes": (script("archive", list, path=r"C:\7.0.4.zip", hash=["include/cudnn.h"]), None),
     "runtime": (tools.RUNTIME, None),
+    "env_origins": (script("env_origins", dict, prefix=PREFIX), None),
+    "registry_values": (registry_values([(r"SOFTWARE\Nowhere", "A")]), None),
+    "programs": (installed_programs(["nosuch"]), None),
 }  # fmt: skip
 
 
@@ -115,7 +121,7 @@ def agree(hosts, ask):
 def test_a_query_has_the_same_answer(hosts, name):
     query, part = QUERIES[name]
     answer = agree(hosts, lambda pc: (part or (lambda found: found))(pc.machine().read(query)))
-    assert answer or name in ("activity", "trust", "runtime")
+    assert answer or name in ("activity", "trust", "runtime", "programs")
 
 
 def test_the_files_of_an_older_record_come_with_their_stamps(hosts):
@@ -210,6 +216,6 @@ def test_the_host_in_memory_has_every_script_but_these():
     of_the_loop_and_jobs = {"loop", "start_oneshot", "start_persistent", "job_supervisor", "fetch", "place"}
     of_the_loop_and_jobs |= {"toolkit_record"}
     only_on_the_sandbox = {"binaries", "download", "exec", "data_place", "data_state", "folder_access", "set_folders"}
-    only_on_the_sandbox |= {"make_shortcut", "shortcuts", "path_change", "path_hash", "programs"}
-    only_on_the_sandbox |= {"registry_values", "set_registry", "env_origins", "gpu_users", "people", "back_up"}
+    only_on_the_sandbox |= {"make_shortcut", "shortcuts", "path_change", "path_hash"}
+    only_on_the_sandbox |= {"set_registry", "gpu_users", "people", "back_up"}
     assert scripts - set(SCRIPTS) - of_the_loop_and_jobs == only_on_the_sandbox

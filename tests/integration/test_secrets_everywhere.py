@@ -7,10 +7,11 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.support.kdc import free_port
 from tests.support.memory.state import STATE
+from tests.support.ports import free_port
 
-ODD = string.punctuation + " äß日"
+LATIN = string.punctuation + " äß"
+ODD = LATIN + "日"
 
 
 class Secrets:
@@ -24,8 +25,8 @@ class Secrets:
         before, after = ("".join(self.chance.choices(alphabet, k=self.chance.randint(1, 4))) for _ in range(2))
         return f"7{before}{mark}{after}9"
 
-    def in_url(self, place):
-        return quote(self.new(place), safe="")
+    def in_url(self, place, alphabet=ODD):
+        return quote(self.new(place, alphabet), safe="")
 
     def found_in(self, texts):
         return [(place, name) for place, mark in self.marks.items() for name, text in texts.items() if mark in text]
@@ -42,6 +43,7 @@ def plant(pc, other, secrets):
     project.write("password", secrets.new("password file"))
     project.write("vault.py", f"print({secrets.new('password command')!a})")
     pc.set_variable("HF_TOKEN", secrets.new("the host's old variable"), False)
+    pc.set_variable("ALL_PROXY", f"http://bob:{secrets.in_url('the old proxy')}@{dead}", False)
     pc.write(r"C:\Lab\b.json", f'{{"user": "bob", "key": "{secrets.new("the old file", "-_+/")}"}}')
     works = {
         "envs": {"e": {"from_file": "course.yml", "variables": {"MY_SECRET": secrets.new("env variable", "-_+/=@#")}}},
@@ -57,13 +59,18 @@ def plant(pc, other, secrets):
     }
     fails = {
         "mirror": f"http://bob:{secrets.in_url('mirror')}@{dead}",
-        "cuda": {"version": "13.0", "source": f"http://{dead}/a.exe?sig={secrets.in_url('signature')}"},
+        "cuda": {"version": "13.0", "source": f"http://{dead}/cuda_a.exe?sig={secrets.in_url('signature')}"},
         "envs": {"f": {"from_file": "course.txt", "channels": [f"http://{dead}/t/{secrets.in_url('channel')}/ours"]}},
+    }
+    mirrored = {
+        "mirror": other.mirror.url.replace("//", f"//bob:{secrets.in_url('a mirror that answers', LATIN)}@"),
+        "envs": {"m": {"python": "3.10", "pip": ["six"], "variables": {"A_TOKEN": secrets.new("mirrored env", "-_")}}},
     }
     no_file = {key: value for key, value in pc.data().items() if key != "winrm_password_file"}
     hosts = {
         "works": pc.data(works),
         "fails": other.data(fails),
+        "mirrored": other.data(mirrored),
         "inventory": pc.data(winrm_password=secrets.new("inventory")),
         "file": pc.data(winrm_password_file="password"),
         "command": pc.data(winrm_password_command=[sys.executable, "vault.py"]),
@@ -90,7 +97,9 @@ def test_no_secret_is_shown_or_stored(new_memory_pc, seed):
         "wingpu plan inventory.py --json",
         "pyinfra inventory.py deploy.py --dry --diff -vvv --debug",
         "pyinfra inventory.py deploy.py -y --diff -vvv --data preflight=false",
-        "wingpu lock inventory.py --limit works",
+        "wingpu capture inventory.py --limit works",
+        "wingpu lock inventory.py --limit works,mirrored",
+        "wingpu mirror inventory.py copy --limit mirrored",
         "wingpu mirror inventory.py mirror --limit fails",
         "wingpu survey inventory.py --json",
         "wingpu history inventory.py",
@@ -98,10 +107,23 @@ def test_no_secret_is_shown_or_stored(new_memory_pc, seed):
     ]
     texts = {line: pc.project.run(*line.split(), variables=variables).text for line in commands}
     assert "works: changed" in texts[commands[5]], texts[commands[5]].partition("Summary")[2]
-    texts |= {str(path): path.read_text() for path in set(pc.project.folder.rglob("*")) - given if path.is_file()}
+    made = [path for path in set(pc.project.folder.rglob("*")) - given if path.is_file()]
+    texts |= {str(path): str(path) + path.read_text("latin-1") for path in made}
     texts |= {name: pc.disk.text(rf"{STATE}\{name}") for name in ("ledger.jsonl", "history.jsonl")}
     assert secrets.found_in(texts) == []
     # The deploy did use them, and the reports did show what held them.
     assert secrets.marks["variable"] in pc.state.variables["HF_TOKEN"][1]
     assert secrets.marks["template"] in pc.disk.text(r"C:\Lab\a.ini")
     assert all(word in texts[commands[1]] for word in ("HF_TOKEN", "phrase = ***", "b.json"))
+    assert all(word in texts[commands[6]] for word in ("HF_TOKEN", "ALL_PROXY", "'e': {")), texts[commands[6]]
+    assert "copy holds the" in texts[commands[8]], texts[commands[8]]
+    assert list(pc.project.folder.glob("copy/pip/*/six-*"))
+
+
+@pytest.mark.parametrize("command", ["lock inventory.py", "mirror inventory.py copy"])
+def test_a_password_that_cannot_be_sent_is_named_as_the_cause_and_not_shown(new_memory_pc, command):
+    pc = new_memory_pc(gpus=("RTX 5090",), driver="591.86")
+    wanted = {"envs": {"e": {"python": "3.10", "pip": ["six"]}}} if "lock" in command else {"cuda": "13.0"}
+    mirror = pc.mirror.url.replace("//", f"//bob:sesame{quote('日')}@")
+    ran = pc.use({**wanted, "mirror": mirror}).run("wingpu", *command.split())
+    assert (ran.code, "beyond Latin-1" in ran.stderr, "sesame" in ran.text) == (1, True, False), ran.text

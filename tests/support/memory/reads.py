@@ -314,3 +314,20 @@ def toolkit_damage(state, version, root):
 
 def sizes(state, paths):
     return [sum(len(state.disk.read(file) or b"") for file in (path, *state.disk.walk(path))) for path in paths]
+
+
+def env_origins(state, prefix):
+    """Its conda keeps no history, and its records have no address."""
+    scripts = state.disk.names(rf"{prefix}\etc\conda\activate.d")
+    variables = state.disk.text(rf"{prefix}\conda-meta\state") or ""
+    addresses = [""] * len(state.disk.files(rf"{prefix}\conda-meta", "*.json"))
+    return {"requests": [], "state": variables, "addresses": addresses, "direct": [], "scripts": scripts}
+
+
+def registry_values(state, values):
+    """Its registry holds only the variables."""
+    return [{"value": None, "error": None} for _ in values]
+
+
+def programs(state, pattern):
+    return []
