@@ -189,7 +189,8 @@ def test_a_file_that_cannot_be_downloaded_is_taken_once_it_was_copied_where_the_
     project.write(f"{folder}/a.bin", b"other data")
     assert project.wingpu("mirror", "copy").code == 1
     project.write(f"{folder}/a.bin", b"data")
-    assert "Fetching" not in project.wingpu("mirror", "copy").ok().stderr
+    said = project.wingpu("mirror", "copy").ok().stderr
+    assert ("Fetching" in said, "copy holds the file for 1 host." in said) == (False, True), said
 
 
 def test_serving_a_folder_that_is_missing_or_no_mirror_says_so(pc):

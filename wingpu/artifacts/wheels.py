@@ -65,12 +65,7 @@ class HostIndexes(Indexes):
         is_same = server_of(offer.url) == server_of(self.url_of(offer.name))
         return urlunsplit(file._replace(netloc=index.netloc if is_same else file.netloc, fragment=""))
 
-    def absence(self, requirement: Requirement, *, is_locked: bool) -> Problem:
-        if is_locked and self._mirror:
-            # The lock found this version, so its name is right.
-            return Problem(
-                f'env "{self._env.name}" needs {requirement}, which the mirror does not have.', REFILL_MIRROR
-            )
+    def absence(self, requirement: Requirement) -> Problem:
         name = canonicalize_name(requirement.name)
         nearest = [str(offer.version) for offer in self.offers(name)[:3]]
         refill = f" {REFILL_MIRROR}" if self._mirror else ""

@@ -78,7 +78,8 @@ def _collect(inventory: str, limit: tuple[str, ...], folder: Path, upstream: boo
         raise WingpuError(f"{error}\n{hint}") from None
     except OSError as error:
         raise WingpuError(f"Cannot write to {folder}: {error.strerror}. Make room, or choose another folder.") from None
-    say(f"{folder} holds the {collector.count} files for {hosts_text(len(surveyed.plans))}.")
+    files = "file" if collector.count == 1 else f"{collector.count} files"
+    say(f"{folder} holds the {files} for {hosts_text(len(surveyed.plans))}.")
     if stale := {f'env "{each.env.name}"' for each in surveyed.wanted if stored and not stored.find(each.env)}:
         say(
             f"Warning: {FILE_NAME} no longer fits {names_text(sorted(stale))}, so a deploy will fail. "

@@ -67,7 +67,12 @@ def check_pip(reach: Reach, need: PipPackages, has_settings: bool) -> Iterator[P
                     blocks=False,
                 )
         elif (from_conda := _conda_provides(reach, need, requirement)) is not True:
-            absence = indexes.absence(requirement, is_locked=need.locked is not None)
+            if mirror and need.locked:
+                # The lock found this version, so its name is right.
+                cause = f'env "{env.name}" needs {requirement}, which the mirror does not have.'
+                absence = Problem(cause, REFILL_MIRROR)
+            else:
+                absence = indexes.absence(requirement)
             yield absence.as_warning() if has_settings or from_conda is None else absence
     if unknown:
         why = "the host's pip has settings of its own" if has_settings else "their index could not be read"

@@ -95,7 +95,7 @@ class Lock(_Model):
         request = request_of(env)
         others = [entry.request for entry in self.envs if entry.name == env.name]
         differences = [
-            f"{key} is now {' '.join(values) or 'empty'}, and was {' '.join(other.get(key, [])) or 'empty'}"
+            f"{key} is now {', '.join(values) or 'empty'}, and was {', '.join(other.get(key, [])) or 'empty'}"
             for other in others[:1]
             for key, values in request.items()
             if values != other.get(key)
