@@ -138,6 +138,7 @@ def test_the_log_of_a_failed_run_can_be_read_from_here(pc):
     said = pc.project.wingpu("logs").ok().stdout
     assert ('software "Git": failed' in said, "Setup met an error, and rolled back." in said) == (True, True)
     assert pc.project.wingpu("logs", "--run", "0123456789ab").code == 1
+    assert ", says why.\n" in pc.project.wingpu("history").ok().stdout
 
 
 def test_the_history_drops_its_older_half_and_outlasts_a_line_that_was_cut(pc, monkeypatch):

@@ -55,7 +55,9 @@ def recorded(host: HostRun, changes: list[Change], outcome: str = "done") -> Ite
     except ConnectionLostError:
         raise
     except HostError as error:
-        failure = {"outcome": "failed", "error": _short(str(error).split("\n")[0])}
+        # The log's lines, which follow the first line, are not kept here.
+        cause = str(error).split("\n")[0].replace(", ends:", ", says why.")
+        failure = {"outcome": "failed", "error": _short(cause)}
         with contextlib.suppress(HostError):
             _add(host, entry.model_copy(update={**failure, "jobs": machine.job_ids[earlier_jobs:]}))
         raise
@@ -72,4 +74,5 @@ def _add(host: HostRun, entry: Entry) -> None:
 
 
 def _short(text: str) -> str:
-    return printable(shortened(text, MAX_TEXT))
+    start = shortened(text, MAX_TEXT + 1)
+    return printable(start if len(start) <= MAX_TEXT else f"{start[: MAX_TEXT - 3]}...")
