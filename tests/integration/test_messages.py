@@ -151,6 +151,27 @@ def test_m10_a_mirror_that_lacks_a_file_does_not_send_us_to_its_origin(pc, tmp_p
         empty.stop()
 
 
+def test_lock_and_mirror_tell_a_stopped_mirror_from_one_that_lacks_a_package(pc, dead):
+    envs = {"e": {"python": "3.10", "pip": ["nosuch"]}}
+    for said in (
+        pc.use({"mirror": dead, "envs": envs}).wingpu("lock").stderr,
+        pc.use({"mirror": dead, "cuda": "13.0"}).wingpu("mirror", "copy").stderr,
+    ):
+        assert said.splitlines()[-1].startswith("The stack's mirror gave no answer. Start the mirror"), said
+        assert "Check the" not in said
+    said = pc.use({"envs": envs}).wingpu("lock").stderr
+    assert said.index("add --upstream") < said.index("Loosen or correct"), said
+    channel = {"e": {"python": "3.10", "channels": [f"{dead}/ours"]}}
+    said = pc.use({"mirror": None, "envs": channel}).wingpu("lock").stderr
+    assert said.splitlines()[-1] == "Check the channel and the network.", said
+
+
+def test_the_history_shows_where_it_cut_a_long_value(pc):
+    pc.run(stack={"variables": {"FITS": "a" * 300, "LONG": "b" * 301}}).ok()
+    said = pc.use().wingpu("history", "--json").ok().stdout
+    assert (f'"{"a" * 300}"' in said, f'"{"b" * 297}..."' in said) == (True, True), said
+
+
 def test_a_stale_lock_a_wrong_folder_and_hosts_that_are_off_are_named(pc):
     env = {"python": "3.10"}
     pc.use({"envs": {"e": env}}).wingpu("lock").ok()

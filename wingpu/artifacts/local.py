@@ -21,7 +21,7 @@ import requests
 
 from wingpu.artifacts.answers import remembered
 from wingpu.catalog.plan import Download
-from wingpu.model.errors import HostError
+from wingpu.model.errors import HostError, NoAnswerError
 from wingpu.model.paths import starting_from
 
 MAX_MEMBERS = 100_000
@@ -113,6 +113,10 @@ def _sweep(folder: Path) -> None:
                 used.unlink()
 
 
+def error_kind(error: Exception) -> type[HostError]:
+    return NoAnswerError if isinstance(error, requests.ConnectionError | requests.Timeout) else HostError
+
+
 def save_url(url: str, file: IO[bytes]) -> None:
     try:
         with requests.get(url, stream=True, timeout=60, headers={"Accept-Encoding": "identity"}) as response:
@@ -123,8 +127,8 @@ def save_url(url: str, file: IO[bytes]) -> None:
         raise HostError(f"The control machine could not download {url}.", UNSENDABLE) from None
     except requests.RequestException as error:
         status = f"it answered {error.response.status_code}" if error.response is not None else type(error).__name__
-        raise HostError(
-            f"The control machine could not download {url}: {status}. Check the address and the network."
+        raise error_kind(error)(
+            f"The control machine could not download {url}: {status}.", "Check the address and the network."
         ) from None
 
 

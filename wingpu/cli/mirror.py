@@ -11,6 +11,7 @@ import click
 from wingpu.artifacts.locks.file import FILE_NAME, Lock, read_lock
 from wingpu.artifacts.locks.update import update
 from wingpu.artifacts.mirrors.collect import Collector
+from wingpu.artifacts.mirrors.remedies import with_mirror_first
 from wingpu.artifacts.mirrors.serve import MirrorHandler
 from wingpu.cli import options
 from wingpu.cli.lock import read_plans, say
@@ -74,8 +75,7 @@ def _collect(inventory: str, limit: tuple[str, ...], folder: Path, upstream: boo
     except WingpuError as error:
         if upstream or not any(plan.mirror for plan in surveyed.plans):
             raise
-        hint = "The stack's mirror was asked. If it lacks that, or its copy is damaged, add --upstream."
-        raise WingpuError(f"{error}\n{hint}") from None
+        raise with_mirror_first(error) from None
     except OSError as error:
         raise WingpuError(f"Cannot write to {folder}: {error.strerror}. Make room, or choose another folder.") from None
     files = "file" if collector.count == 1 else f"{collector.count} files"

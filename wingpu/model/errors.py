@@ -5,7 +5,9 @@ class WingpuError(Exception):
     """Base of every error that is shown without a traceback."""
 
     def __init__(self, cause: str, remedy: str = "") -> None:
-        super().__init__(f"{cause} {remedy}" if remedy else cause)
+        # A remedy must not look like the end of a quoted log.
+        gap = "\n" if cause.rpartition("\n")[2].startswith("  |") else " "
+        super().__init__(f"{cause}{gap}{remedy}" if remedy else cause)
         self.cause, self.remedy = cause, remedy
 
 
@@ -15,6 +17,10 @@ class StackError(WingpuError):
 
 class HostError(WingpuError):
     """Something failed on one host, or cannot work there. Other hosts go on."""
+
+
+class NoAnswerError(HostError):
+    """A server gave the control machine no answer at all."""
 
 
 class MismatchError(HostError):

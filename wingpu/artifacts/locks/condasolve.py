@@ -11,7 +11,7 @@ from wingpu.artifacts.locks.addresses import all_channels, channel_url
 from wingpu.artifacts.locks.file import CondaPin
 from wingpu.artifacts.rattler_calls import result_of
 from wingpu.catalog.plan import EnvPlan
-from wingpu.model.errors import WingpuError
+from wingpu.model.errors import NoAnswerError, WingpuError
 from wingpu.model.text import last_lines, redact
 
 
@@ -44,10 +44,12 @@ def solve_conda(env: EnvPlan, mirror: str | None) -> tuple[list[CondaPin], dict[
             records = result_of(solving)
     except Exception as error:
         # rattler's exceptions share no base class.
-        raise WingpuError(
-            f'env "{env.name}": its conda packages cannot be solved. '
-            f"Check their names and versions.\n{last_lines(str(error), 12)}"
-        ) from None
+        said = last_lines(str(error), 12)
+        if "error sending request" in str(error):
+            cause = f'env "{env.name}": a conda channel gave no answer.\n{said}'
+            raise NoAnswerError(cause, "Check the channel and the network.") from None
+        cause = f'env "{env.name}": its conda packages cannot be solved.\n{said}'
+        raise WingpuError(cause, "Check their names and versions.") from None
     by_url = {_bare(url): redact(name) for url, name in channels.items()}
     provided = {
         str(canonicalize_name(record.name.normalized)): str(record.version)

@@ -110,9 +110,8 @@ class Indexes:
         except UnicodeEncodeError:
             raise WingpuError(f'The index "{self.index_of(name)}" could not be read.', local.UNSENDABLE) from None
         except (requests.RequestException, ValueError) as error:
-            raise WingpuError(
-                f'The index "{self.index_of(name)}" could not be read ({type(error).__name__}). Check the network.'
-            ) from None
+            cause = f'The index "{self.index_of(name)}" could not be read ({type(error).__name__}).'
+            raise local.error_kind(error)(cause, "Check the network.") from None
 
     def _offers(self, name: str) -> list[Offer]:
         """Newest first."""

@@ -36,8 +36,8 @@ def solve_pip(requirements: Sequence[Requirement], indexes: Indexes, provided: M
             for cause in error.causes
         ]
         raise WingpuError(
-            f"No files for Python {indexes.python} on Windows meet {' and '.join(dict.fromkeys(causes))}. "
-            "Loosen or correct them."
+            f"No files for Python {indexes.python} on Windows meet {' and '.join(dict.fromkeys(causes))}.",
+            "Loosen or correct them.",
         ) from None
     except resolvelib.ResolutionTooDeep:
         raise WingpuError("The pip requirements leave too much open. Give versions for more of them.") from None

@@ -15,6 +15,7 @@ from wingpu.artifacts.locks.direct import pin_direct
 from wingpu.artifacts.locks.file import DirectPin, Lock, LockedEnv, request_digest, request_of
 from wingpu.artifacts.locks.pipindex import Indexes, Offer, file_requirements
 from wingpu.artifacts.locks.pipsolve import solve_pip
+from wingpu.artifacts.mirrors.remedies import with_mirror_first
 from wingpu.artifacts.requirements import pip_requirements, satisfies
 from wingpu.catalog.envs import requirement_of
 from wingpu.catalog.plan import EnvPlan
@@ -59,16 +60,14 @@ def update(
 
 def _solve(group: Sequence[Wanted], say: Say) -> LockedEnv:
     env, mirror = group[0].env, group[0].mirror
+    addressed = [pin_direct(requirement) for requirement in pip_requirements(env) if requirement.url]
+    requirements, direct = _requirements(env, addressed)
     try:
         conda, provided = solve_conda(env, mirror)
         indexes = Indexes(env, mirror, provided["python"])
-        addressed = [pin_direct(requirement) for requirement in pip_requirements(env) if requirement.url]
-        requirements, direct = _requirements(env, addressed)
         offers = [offer for offer in solve_pip(requirements, indexes, provided) if offer.name not in direct]
     except WingpuError as error:
-        raise WingpuError(
-            f"{error}\nThe stack's mirror was asked. If it lacks them, add --upstream." if mirror else str(error)
-        ) from None
+        raise (with_mirror_first(error) if mirror else error) from None
     unbuilt = [pin.name for pin, _ in addressed if not (pin.file or "").endswith(".whl")]
     if sources := [*unbuilt, *(offer.name for offer in offers if not offer.is_wheel)]:
         installed = next(filter(None, (_from_host(item, indexes, {*direct, *provided}) for item in group)), None)

@@ -148,7 +148,8 @@ class Collector:
                 with partial.open("wb") as file:
                     local.save_url(url, file)
             except WingpuError as error:
-                raise WingpuError(f"{error}\nOr copy the file to {path.parent} by hand, and run this again.") from None
+                by_hand = f"Or copy the file to {path.parent} by hand, and run this again."
+                raise type(error)(error.cause, f"{error.remedy}\n{by_hand}") from None
             local.check_hash(partial, wanted)
             partial.replace(path)
 

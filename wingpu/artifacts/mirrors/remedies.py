@@ -1,7 +1,9 @@
-"""What to do when a host could not get a file from the mirror."""
+"""What to do when a host or the control machine could not get a file from the mirror."""
 
 import re
 from urllib.parse import unquote
+
+from wingpu.model.errors import NoAnswerError, WingpuError
 
 _FILL = "wingpu mirror INVENTORY FOLDER --upstream"
 REFILL_MIRROR = f"To add what a mirror lacks, run: {_FILL}"
@@ -23,3 +25,13 @@ def for_log(log: str) -> str | None:
         package = _PACKAGE.search(log, mismatch.end())
         return for_damaged(unquote(package[0]) if package else "a package")
     return f"A server gave no answer. {START_MIRROR}" if _NO_ANSWER.search(log) else None
+
+
+def with_mirror_first(error: WingpuError) -> WingpuError:
+    """For `lock` and `mirror`, when they asked the stack's mirror. The error's own remedy is the less likely one."""
+    if isinstance(error, NoAnswerError):
+        remedy = f"{START_MIRROR} To do without it, add --upstream."
+        return WingpuError(f"{error.cause}\nThe stack's mirror gave no answer. {remedy}")
+    hint = "The stack's mirror was asked. If it lacks that, or its copy is damaged, add --upstream."
+    otherwise = f"\nIf that fails too: {error.remedy}" if error.remedy else ""
+    return WingpuError(f"{error.cause}\n{hint}{otherwise}")
