@@ -127,3 +127,4 @@ def test_a_password_that_cannot_be_sent_is_named_as_the_cause_and_not_shown(new_
     mirror = pc.mirror.url.replace("//", f"//bob:sesame{quote('日')}@")
     ran = pc.use({**wanted, "mirror": mirror}).run("wingpu", *command.split())
     assert (ran.code, "beyond Latin-1" in ran.stderr, "sesame" in ran.text) == (1, True, False), ran.text
+    assert ran.stderr.index("beyond Latin-1") < ran.stderr.index("--upstream")

@@ -124,7 +124,7 @@ def save_url(url: str, file: IO[bytes]) -> None:
             for piece in response.iter_content(2**20):
                 file.write(piece)
     except UnicodeEncodeError:
-        raise HostError(f"The control machine could not download {url}.", UNSENDABLE) from None
+        raise HostError(f"The control machine could not download {url}. {UNSENDABLE}") from None
     except requests.RequestException as error:
         status = f"it answered {error.response.status_code}" if error.response is not None else type(error).__name__
         raise error_kind(error)(

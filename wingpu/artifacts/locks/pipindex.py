@@ -108,7 +108,7 @@ class Indexes:
         except NoSuchProjectError:
             return []
         except UnicodeEncodeError:
-            raise WingpuError(f'The index "{self.index_of(name)}" could not be read.', local.UNSENDABLE) from None
+            raise WingpuError(f'The index "{self.index_of(name)}" could not be read. {local.UNSENDABLE}') from None
         except (requests.RequestException, ValueError) as error:
             cause = f'The index "{self.index_of(name)}" could not be read ({type(error).__name__}).'
             raise local.error_kind(error)(cause, "Check the network.") from None

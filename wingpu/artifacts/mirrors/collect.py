@@ -149,7 +149,7 @@ class Collector:
                     local.save_url(url, file)
             except WingpuError as error:
                 by_hand = f"Or copy the file to {path.parent} by hand, and run this again."
-                raise type(error)(error.cause, f"{error.remedy}\n{by_hand}") from None
+                raise type(error)(error.cause, f"{error.remedy}\n{by_hand}".lstrip()) from None
             local.check_hash(partial, wanted)
             partial.replace(path)
 
