@@ -17,7 +17,7 @@ class Cost:
     output: str
 
 
-def once(command, folder, *, codes=(0,), variables=None):
+def once(command, folder, *, variables=None):
     # rusage would report the memory of this process, which a child starts with, so the peak is read from /proc.
     wrapper = ["/usr/bin/env", "sh", "-c", '"$@"; code=$?; exit $code', "sh", *map(str, command)]
     with tempfile.TemporaryFile("w+") as log:
@@ -38,7 +38,7 @@ def once(command, folder, *, codes=(0,), variables=None):
         process.returncode = os.waitstatus_to_exitcode(status)
         log.seek(0)
         output = log.read()
-    assert process.returncode in codes, f"{command} ended with {process.returncode}:\n{output[-3000:]}"
+    assert process.returncode == 0, f"{command} ended with {process.returncode}:\n{output[-3000:]}"
     return Cost(seconds, usage.ru_utime + usage.ru_stime, peak / 1024, output)
 
 

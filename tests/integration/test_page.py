@@ -1,5 +1,6 @@
 """The HTML report in headless Chromium."""
 
+import os
 import shutil
 
 import pytest
@@ -17,8 +18,11 @@ def show(tmp_path_factory):
         pytest.skip("the page was not tested: it needs chromium and chromedriver")
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
-    for flag in ("--headless", "--no-sandbox", "--disable-background-networking", "--window-size=1200,900"):
+    for flag in ("--headless", "--disable-background-networking", "--window-size=1200,900"):
         options.add_argument(flag)
+    # Chromium does not start as root with its protection on.
+    if os.geteuid() == 0:
+        options.add_argument("--no-sandbox")
     with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as browser:
 
         def open_report(report):

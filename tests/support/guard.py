@@ -76,7 +76,7 @@ class Api:
         """None for a type that does not exist."""
         name = _plain(type_name.lower())
         if name in POWERSHELL_TYPES or name.startswith("wingpu"):
-            return self.any_member | {"probe/1", "load/1", "read/1"}
+            return self.any_member
         name = "array" if type_name.endswith("[]") and _resolve(name) in self.bases else _resolve(name)
         if name not in self.bases:
             return None

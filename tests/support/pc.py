@@ -72,9 +72,9 @@ except FileNotFoundError:
     print([])"""
         return {name: (value, kind) for name, value, kind in json.loads(self.python(code))}
 
-    def set_variable(self, name, value, kind=1, key=ENVIRONMENT, hive="HKEY_LOCAL_MACHINE"):
+    def set_variable(self, name, value, kind=1, key=ENVIRONMENT):
         action = f"DeleteValue(key, {name!a})" if value is None else f"SetValueEx(key, {name!a}, 0, {kind}, {value!a})"
-        self.python(f"key = winreg.CreateKey(winreg.{hive}, {key!r})\nwinreg.{action}")
+        self.python(f"key = winreg.CreateKey(winreg.HKEY_LOCAL_MACHINE, {key!r})\nwinreg.{action}")
 
     def write(self, windows_path, data):
         path = self.path(windows_path)

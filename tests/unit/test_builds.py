@@ -241,6 +241,9 @@ def test_a_lock_from_before_the_wheels_settles_what_the_stack_leaves_open(wanted
 )
 def test_a_guessed_build_is_no_way_round_what_the_stack_names(keys, card, expected):
     assert plan(env(**keys), card).envs[0].frameworks[0].build == expected
+
+
+def test_a_torch_that_no_triton_goes_with_is_refused():
     assert "needs torch" in refusal(StackError, env(frameworks={"triton": None, "torch": "2.5"}))
 
 
@@ -260,6 +263,9 @@ def test_a_guessed_build_is_no_way_round_what_the_stack_names(keys, card, expect
 )
 def test_the_remedy_is_the_one_that_works(keys, cards, driver, remedy):
     assert remedy in refusal(HostError, env(**keys), *cards, driver=driver).splitlines()[-1]
+
+
+def test_the_cuda_that_is_offered_for_a_gt_710_gives_a_build():
     assert builds(["torch"], "GT 710", keys={"cuda": "10.1"}, driver="446.14") == ["torch 1.3+cu101"]
 
 

@@ -83,7 +83,7 @@ def test_a_file_that_changes_between_reading_and_writing_is_not_overwritten(pc, 
     assert pc.disk.text(r"C:\a") == "just saved"
 
 
-def test_someones_new_file_is_not_taken_for_the_one_that_an_interrupted_run_removed(pc, monkeypatch):
+def test_someones_new_file_is_not_taken_for_the_one_that_an_interrupted_run_removed(pc):
     def run(**table):
         return pc.run(lambda: config.files({"C:/a": table}))
 
