@@ -276,3 +276,13 @@ def test_u9_a_lock_keeps_its_python_on_a_reimaged_host():
     bare = plan(stack, "RTX 3060")
     held = as_locked(bare, lock, lambda hardware: resolve(parse_stack(stack, ""), load_catalog(), hardware))
     assert [each.envs[0].python for each in (bare, held)] == ["3.14", "3.12"]
+
+
+def test_a_stale_lock_is_compared_with_the_nearest_env_of_that_name():
+    def planned(*pip):
+        return plan(env(pip=list(pip)), "RTX 3060").envs[0]
+
+    rooms = [planned("attrs", "numpy", "six==1.17.0"), planned("idna", "six==1.16.0")]
+    lock = Lock(envs=[LockedEnv(name="e", request=request_of(each), hosts=["a"], conda=[], pip=[]) for each in rooms])
+    with pytest.raises(HostError, match=r"and was idna, six==1\.16\.0\."):
+        lock.fitting(planned("idna", "six==1.17.0"))

@@ -94,6 +94,8 @@ class Lock(_Model):
             return found
         request = request_of(env)
         others = [entry.request for entry in self.envs if entry.name == env.name]
+        # Rooms may each have an env of this name. The nearest is the one that was changed.
+        others.sort(key=lambda other: len(_items(other) ^ _items(request)))
         differences = [
             f"{key} is now {', '.join(values) or 'empty'}, and was {', '.join(other.get(key, [])) or 'empty'}"
             for other in others[:1]
@@ -106,6 +108,10 @@ class Lock(_Model):
         raise MismatchError(
             f'{FILE_NAME} no longer fits env "{env.name}": {"; ".join(differences) or "it is not in the lock"}.', remedy
         )
+
+
+def _items(request: dict[str, list[str]]) -> set[tuple[str, str]]:
+    return {(key, value) for key, values in request.items() for value in values}
 
 
 def request_of(env: EnvPlan) -> dict[str, list[str]]:

@@ -113,8 +113,17 @@ class Collector:
     def _save_package(self, pin: PipPin, source: Indexes) -> Path:
         path, wanted = self._folder / "pip" / pin.index / pin.file, Download(pin.file, None, "", pin.sha256)
         # The index is not asked for a file that is here already.
-        offers = () if self._is_right(path, wanted) else source.offers(pin.name)
-        self._save(path, next((offer.url for offer in offers if offer.file == pin.file), None), wanted)
+        is_here = self._is_right(path, wanted)
+        url = (
+            None if is_here else next((offer.url for offer in source.offers(pin.name) if offer.file == pin.file), None)
+        )
+        if not (is_here or url):
+            raise WingpuError(
+                f"The lock names {pin.file}, which the index does not offer.",
+                "If the lock was made from another index or mirror, run `wingpu lock --upgrade`, with --upstream if "
+                f"you gave it here. Or copy the file to {path.parent} by hand, and run this again.",
+            )
+        self._save(path, url, wanted)
         return path
 
     def _copy(self, source: Path, destination: Path) -> None:
