@@ -212,3 +212,15 @@ def test_e7_a_running_job_keeps_its_env_and_afterwards_its_files_outlive_it(pc):
     kept = sorted(pc.path(f"{PREFIX}.wingpu-kept").rglob("*.*"))
     assert (pc.path(PREFIX).exists(), [path.name for path in kept]) == (False, ["six.py", "thesis.ipynb"])
     assert kept[0].read_text() == "# their last edit"
+
+
+def test_a_file_that_is_kept_a_second_time_is_told_by_its_new_name(pc):
+    pc.write(r"C:\Second\e\thesis.ipynb", "this term's")
+    pc.write(r"C:\Second\kept\thesis.ipynb", "last term's")
+    machine, kept = pc.machine(), r"C:\Second\kept"
+    (moved,) = machine.change("keep_loose_files", prefix=r"C:\Second\e", to=kept, edited=kept, ignored="^$")
+    machine.unlock()
+    assert [pc.path(rf"{kept}\{name}").read_text() for name in ("thesis.ipynb", moved["path"])] == [
+        "last term's",
+        "this term's",
+    ]

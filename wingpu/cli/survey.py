@@ -57,7 +57,12 @@ def survey(inventory: str, limit: tuple[str, ...], as_json: bool, as_csv: bool) 
 def survey_host(machine: Machine) -> HostSurvey:
     machine.prefetch([WINDOWS, VARIABLES, GPUS, TOOLKITS, conda_installs()])
     windows, gpus, toolkits = machine.read(WINDOWS), machine.read(GPUS), machine.read(TOOLKITS)
-    envs = [rf"{install.root}\envs\{name}" for install in machine.read(conda_installs()) for name in install.envs]
+    envs = [
+        rf"{install.root}\envs\{name}"
+        for install in machine.read(conda_installs())
+        for name in install.envs
+        if ".wingpu-" not in name
+    ]
     stated = {folder: toolkit.cudnn for toolkit in toolkits.values() for folder in toolkit.dll_folders}
     in_envs = [
         rf"{env}\{folder}"

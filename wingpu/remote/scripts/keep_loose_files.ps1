@@ -1,6 +1,6 @@
 # Moves the files of an env that no package recorded, and that are not ours, to the same places under `to`.
 # A package's file that was written after its record has been edited, and goes under `edited`.
-# It is harmless when repeated, and overwrites nothing.
+# It is harmless when repeated, and overwrites nothing. It returns the names that the files now have.
 # Uses: files, records
 param($Request)
 
@@ -26,7 +26,10 @@ function Move-Loose([string]$Folder) {
         if ($recorded -and ($isFolder -or $path.EndsWith('.pyc') -or [IO.File]::GetLastWriteTimeUtc($path).Ticks -le $recorded)) { continue }
         if ($isFolder -and -not (Test-Link $path)) { Move-Loose $path; continue }
         $destination = $(if ($recorded) { $Request.edited } else { $Request.to }) + $path.Substring($prefix.Length)
-        while ([IO.File]::Exists($destination) -or [IO.Directory]::Exists($destination)) { $destination += '.kept' }
+        while ([IO.File]::Exists($destination) -or [IO.Directory]::Exists($destination)) {
+            $destination += '.kept'
+            $relative += '.kept'
+        }
         New-ParentFolder $destination
         if ($isFolder) { Move-Folder $path $destination } else { Move-File $path $destination }
         @{ path = $relative; is_edited = [bool]$recorded }
