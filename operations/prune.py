@@ -18,7 +18,6 @@ from wingpu.model.errors import HostError, StackError
 from wingpu.model.ids import ResourceId
 from wingpu.model.text import shortened
 from wingpu.remote.messages import ScriptError
-from wingpu.target.stacks import SITE_KEYS
 from wingpu.target.target import Target
 
 # What uses a thing goes before that thing.
@@ -77,7 +76,7 @@ class Pruning(Kind):
 
 
 def _undoings(host: HostRun, call: Call) -> list[_Undoing]:
-    if not host.checked.stack.model_fields_set - {*SITE_KEYS, "prune", "accept"}:
+    if host.checked.names_nothing:
         claims = host.observe(call, host.target(call), lambda seen: seen.read(LEDGER).claims.values())
         if any(claim.scope == "stack" for claim in claims):
             _note(host, 'what is left over, since the stack names nothing. If you mean that, add "envs": {} to it.')

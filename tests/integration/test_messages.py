@@ -1,6 +1,7 @@
 """Whole commands on hosts in memory: files as Windows saves them, and failures that end with their cause."""
 
 import hashlib
+import re
 import shutil
 import signal
 import subprocess
@@ -71,6 +72,9 @@ def test_m1_a_project_without_config_py_is_told_what_its_inventory_needs(pc):
     [
         ("# Büro\nstack = {}".encode("cp1252"), "lab.py is not UTF-8"),
         (b'winrm_password = "sesame\\Users"', "lab.py, line 1: SyntaxError"),
+        (b"\nwinrm_password = sesame2", "lab.py, line 2: NameError: a word there is not defined. Put text in quotes"),
+        (b"winrm_password = 'sesame'; stack = {'prune': true}", "Write True."),
+        (b"winrm_password = 'sesame' + {}['room']", "lab.py, line 1: KeyError: 'room'"),
     ],
 )
 def test_m1_every_command_names_what_is_wrong_with_a_group_file(pc, data, cause):
@@ -79,6 +83,54 @@ def test_m1_every_command_names_what_is_wrong_with_a_group_file(pc, data, cause)
     assert {(ran.code, cause in ran.stderr, "sesame" in ran.text) for ran in every_command(project)} == {
         (1, True, False)
     }
+
+
+def test_m1_a_config_py_with_a_bom_is_named(pc):
+    project = with_a_group_file(pc)
+    project.write("config.py", "import wingpu.config".encode("utf-8-sig"))
+    assert "config.py starts with a byte order mark" in project.wingpu("plan").ok().stderr
+
+
+def test_every_command_warns_of_a_stack_that_replaces_another(pc):
+    project = with_a_group_file(pc)
+    project.write("group_data/lab.py", f"stack = {{'cuda': '13.0'}}\nstack = {PLAIN!r}")
+    assert {ran.ok().stderr.count('lines 1 and 2 set "stack" twice') for ran in every_command(project)} == {1}
+
+
+@pytest.mark.parametrize("shared", ["", "stack = {'reboot': 'if-idle', 'verify': 'import'}"])
+def test_m3_a_host_in_a_misspelt_group_is_said_to_have_no_stack(pc, shared):
+    project = pc.project
+    project.inventory(room_b={"well": pc.connection}, rom_b={"pc": pc.connection})
+    project.write("group_data/all.py", shared)
+    project.write("group_data/room_b.py", f"stack = {PLAIN!r}")
+    deployed = project.deploy("-y", "--limit", "pc").ok().stderr.partition("--> Summary:")[2]
+    texts = [deployed, *every_format(project)[1], *(project.wingpu(name).stdout for name in ("plan", "doctor"))]
+    assert [text for text in texts if not re.search(r"has no stack.*rom_b.*Did you mean.*room_b", text)] == []
+    assert "; verified" not in deployed
+    assert "no stack" not in project.wingpu("drift", "--limit", "well").text
+
+
+def test_a_mistake_on_pyinfras_command_line_is_named_plainly(pc):
+    ran = pc.use(PLAIN).deploy("-y", "--limit", "nobody")
+    assert (ran.code, "pyinfra error: No host matches --limit" in ran.stderr) == (1, True)
+    said = pc.project.deploy("-y", "--data", "reverfy=true", "--data", "room=12", "--data", "prune=false").ok().stderr
+    assert re.findall(r"--data (\w+)\. Did you mean (\S+)\?", said) == [("reverfy", '"reverify"')]
+
+
+def test_survey_takes_no_folder_of_kept_files_for_an_env(pc):
+    pc.run(stack={"envs": {"e": {"python": "3.10"}}}).ok()
+    pc.write(rf"{ENVS}\old.wingpu-kept\thesis.ipynb", "mine")
+    assert pc.use().wingpu("survey", "--json").ok().json["hosts"][0]["envs"] == [rf"{ENVS}\e"]
+
+
+def test_a_locked_file_that_the_index_lacks_is_named_with_a_remedy_that_works(pc):
+    project = pc.use({"envs": {"e": {"python": "3.10", "pip": ["idna"]}}})
+    project.wingpu("lock").ok()
+    project.write("wingpu.lock", (project.folder / "wingpu.lock").read_text().replace("idna-3.10-py3", "idna-3.10-py2"))
+    ran = project.wingpu("mirror", "copy")
+    assert (ran.code, "idna-3.10-py2" in ran.stderr, "`wingpu lock --upgrade`" in ran.stderr) == (1, True, True)
+    project.wingpu("lock", "--upgrade").ok()
+    project.wingpu("mirror", "copy").ok()
 
 
 def test_m7_ctrl_c_ends_a_drift_check_in_one_line(pc):

@@ -18,8 +18,8 @@ from wingpu.stack.from_file import with_files
 from wingpu.stack.host_list import hosts_from_csv
 from wingpu.stack.models import Env, File
 from wingpu.stack.parse import parse_stack
+from wingpu.stack.python_files import read_python
 from wingpu.stack.templates import render
-from wingpu.stack.userfiles import read_python
 
 
 @dataclass(frozen=True)

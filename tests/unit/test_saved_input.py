@@ -11,6 +11,7 @@ from wingpu.remote.credentials import Passwords
 from wingpu.remote.settings import read_settings
 from wingpu.stack.merge import Layer, merge
 from wingpu.stack.parse import parse_stack
+from wingpu.stack.python_files import overwritten
 from wingpu.target.stacks import Stacks
 
 
@@ -91,3 +92,19 @@ def test_a_sign_in_page_in_place_of_a_wheel_is_not_kept(tmp_path, monkeypatch):
     with pytest.raises(WingpuError, match="page for signing in"):
         Offer("a", Version("1"), "pypi", "a-1-py3-none-any.whl", "http://127.0.0.1/a", None, False, None).download()
     assert not list(tmp_path.rglob("*.whl"))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("stack = {}\nroom = 1\nstack = {}", ['lines 1 and 3 set "stack" twice']),
+        ("stack = {'envs': {},\n'envs': {}}", ['lines 1 and 2 set "envs" twice']),
+        ("stack = {'envs': {'e': {}, 'e': {}}}", ['line 1 sets "e" twice']),
+        ("stack = {'a': {'a': 1}}\nstack = {**stack, 'a': 2}", []),
+        ("stack = {}\nbase = stack\nstack = {**base}", []),
+        ("stack = {}\nif True:\n    stack = {}", []),
+    ],
+)
+def test_what_a_file_sets_twice_is_warned_of(tmp_path, text, expected):
+    (tmp_path / "lab.py").write_text(text)
+    assert [warning.split(": ")[2].partition(",")[0] for warning in overwritten(tmp_path / "lab.py")] == expected

@@ -1,6 +1,7 @@
 """Mends how pyinfra treats a fleet: one host's failure stops no other, and always sets the exit code."""
 
 import atexit
+import difflib
 import signal
 import sys
 
@@ -16,6 +17,8 @@ from wingpu.adapter.state import PyinfraRun, run_of
 from wingpu.engine.run import Purpose
 from wingpu.model.errors import StackError
 from wingpu.model.text import last_lines, printable
+
+_DATA_KEYS = ("preflight", "prune", "reverify", "wingpu_deep")
 
 
 class _Failures(BaseStateCallback):
@@ -63,13 +66,30 @@ def prepare(state: State) -> None:
     # Under --no-wait, each failed host ends its greenlet with this, and gevent would print a traceback.
     gevent.get_hub().NOT_ERROR += (PyinfraError,)
     if state.limit_hosts == []:
-        raise DeployError("No host matches --limit. Check it against the inventory's hosts and groups.")
+        raise _refusal("No host matches --limit. Check it against the inventory's hosts and groups.")
     if any(str(word).endswith(".py") for word in flags["operations"][:1]):
-        check_stacks(run)
+        try:
+            run.check_stacks()
+        except StackError as error:
+            raise _refusal(str(error)) from None
+        _warn_of_misspelt_data(state)
         endings.watch_the_deploy_file(run)
         atexit.register(endings.show_summary, run)
     endings.show_plan_before_the_question(run)
     atexit.register(endings.show_plan, run)
+
+
+def _refusal(text: str) -> Exception:
+    """With any other error, pyinfra's command line would name the line of our code that raised it."""
+    from pyinfra_cli.exceptions import CliError
+
+    return CliError(printable(text))
+
+
+def _warn_of_misspelt_data(state: State) -> None:
+    for key in state.inventory.override_data.keys() - set(_DATA_KEYS):
+        for near in difflib.get_close_matches(key.lower(), _DATA_KEYS, n=1, cutoff=0.8):
+            click.echo(printable(f'Warning: wingpu does not read --data {key}. Did you mean "{near}"?'), err=True)
 
 
 def check_stacks(run: PyinfraRun) -> None:

@@ -19,7 +19,7 @@ from pyinfra.api import Config, Host, State
 from pyinfra.api.exceptions import PyinfraError
 from pyinfra.api.state import StateStage
 from pyinfra.context import ctx_config, ctx_host, ctx_inventory, ctx_state
-from pyinfra_cli.exceptions import UnexpectedExternalError
+from pyinfra_cli.exceptions import CliError, UnexpectedExternalError
 from pyinfra_cli.inventory import make_inventory
 from pyinfra_cli.util import exec_file
 
@@ -67,7 +67,7 @@ def load(path: str, limits: Sequence[str] = (), **data: Any) -> PyinfraRun:
         if not len(inventory):
             raise WingpuError(f'{path} names no host. Write a list such as: lab = ["@winrm/gpu01"]')
         state.init(inventory, config, initial_limit=list(chosen.values()) if limits else None)
-    except (PyinfraError, UnexpectedExternalError) as error:
+    except (PyinfraError, CliError, UnexpectedExternalError) as error:
         raise StackError(f"Could not load {path} or its group data: {describe_error(error)}") from None
     state.set_stage(StateStage.Connect)
     state.set_stage(StateStage.Prepare)
@@ -75,12 +75,19 @@ def load(path: str, limits: Sequence[str] = (), **data: Any) -> PyinfraRun:
 
 
 def _warn_if_pyinfra_stumbles(path: str) -> None:
-    if is_csv(path) or "wingpu.config" in sys.modules or not Path(path).is_file():
-        return
+    """It reads config.py before any code of ours can run."""
+    remedies = {"config.py": 'Save it as "UTF-8", without one.'}
+    if not is_csv(path) and "wingpu.config" not in sys.modules:
+        remedies[path] = "Put this line in the project's config.py: import wingpu.config"
+    for name, remedy in remedies.items():
+        if Path(name).is_file() and _has_bom(name):
+            text = f"Warning: {name} starts with a byte order mark, which a deploy cannot read by itself."
+            click.echo(printable(f"{text} {remedy}"), err=True)
+
+
+def _has_bom(path: str) -> bool:
     with open(path, "rb") as file:
-        if file.read(3).startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            text = f"Warning: {path} starts with a byte order mark, which a deploy cannot read by itself."
-            click.echo(printable(f"{text} Put this line in the project's config.py: import wingpu.config"), err=True)
+        return file.read(3).startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
 
 
 def is_csv(path: str) -> bool:
@@ -135,4 +142,4 @@ def visit(run: PyinfraRun, work: Callable[[Host], T], *, connects: bool = True) 
 def describe_error(error: BaseException) -> str:
     if isinstance(error, UnexpectedExternalError):
         return printable(f"{error.filename}: {type(error.exception).__name__}: {error.exception}")
-    return printable(str(error) if isinstance(error, PyinfraError) else f"{type(error).__name__}: {error}")
+    return printable(str(error) if isinstance(error, PyinfraError | CliError) else f"{type(error).__name__}: {error}")

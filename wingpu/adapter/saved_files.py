@@ -1,24 +1,42 @@
-"""Has pyinfra read inventories, group files and deploy files as wingpu does. By itself, it stumbles over a BOM."""
+"""Has pyinfra read users' Python files as wingpu does. By itself, it stumbles over a BOM, and quotes lines."""
 
 import io
 import sys
 from pathlib import Path
+from typing import Any
+
+import click
 
 from wingpu.model.errors import StackError
 from wingpu.model.text import printable
-from wingpu.stack.userfiles import read_python
+from wingpu.stack.python_files import failure_in, overwritten, read_python
 
 
 def read_as_saved() -> None:
-    for name in ("pyinfra_cli.util", "pyinfra_cli.inventory"):
-        if name in sys.modules:
-            vars(sys.modules[name])["open"] = _open
+    if "pyinfra_cli.util" in sys.modules:
+        vars(sys.modules["pyinfra_cli.util"])["open"] = _open
+    if "pyinfra_cli.inventory" in sys.modules:
+        vars(sys.modules["pyinfra_cli.inventory"]).update(open=_open, exec_file=_run_data_file)
 
 
 def _open(filename: str, encoding: str) -> io.StringIO:
-    from pyinfra.api.exceptions import DeployError
+    from pyinfra_cli.exceptions import CliError
 
     try:
         return io.StringIO(read_python(Path(filename))[0])
     except StackError as error:
-        raise DeployError(printable(str(error))) from None
+        raise CliError(printable(str(error))) from None
+
+
+def _run_data_file(filename: str, return_locals: bool) -> dict[str, Any]:
+    """An inventory or a group's file."""
+    from pyinfra_cli.exceptions import CliError, UnexpectedExternalError
+    from pyinfra_cli.util import exec_file
+
+    try:
+        names: dict[str, Any] = exec_file(filename, return_locals)
+    except UnexpectedExternalError as error:
+        raise CliError(printable(str(failure_in(Path(filename), error.exception)))) from None
+    for warning in overwritten(Path(filename)):
+        click.echo(printable(warning), err=True)
+    return names

@@ -48,6 +48,14 @@ class InventoryStacks:
         if problems:
             raise StackError("\n".join(f"{text}\n  Hosts: {names_text(names)}" for text, names in problems.items()))
 
+    def why_empty(self, host: Host) -> str:
+        """A host in a misspelt group has nothing to differ from, and so would pass for one that is in sync."""
+        start = "The host has no stack, or one that names nothing to install or set."
+        for group in (group for group in host.groups if group not in {"all", *self._group_files}):
+            if near := difflib.get_close_matches(group, self._group_files - {"all"}, n=1, cutoff=0.7):
+                return f'{start} Its group "{group}" has no file in group_data. Did you mean "{near[0]}"?'
+        return f'{start} Check its groups, and set "stack" in the file of one in group_data.'
+
     def _layers(self, host: Host) -> Iterable[Layer]:
         sources = [("group_data/all.py", 0, self._inventory.get_data())]
         groups = [group for group in dict.fromkeys(host.groups) if group != "all"]

@@ -62,12 +62,15 @@ class PyinfraRun(Run):
             raise self.wrong_stack
 
     def unhandled(self, host: Host) -> list[str]:
-        """What the deploy file lacks for this host's stack."""
+        """What the deploy file lacks for this host's stack, or that there is none for it to carry out."""
         from wingpu.engine.kinds import unhandled
 
         # It holds every kind of ours, also where the deploy file has imported none.
         importlib.import_module("wingpu.operations")
-        return unhandled(self.inventory.of(host).stack, self.journals[host.name].calls)
+        checked, calls = self.inventory.of(host), self.journals[host.name].calls
+        if checked.names_nothing and any(call.uses_stack for call in calls):
+            return [self.inventory.why_empty(host)]
+        return unhandled(checked.stack, calls)
 
     def on(self, host: Host) -> HostRun:
         from wingpu.engine.host import HostRun

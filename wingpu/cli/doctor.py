@@ -69,7 +69,7 @@ def doctor(inventory: str, limit: tuple[str, ...], deploy: str, bundle: Path | N
 
 def _examine(run: PyinfraRun, host: Host, with_facts: bool, user: str | None) -> Examined:
     on_host, journal = run.on(host), run.journals[host.name]
-    machine, stack = on_host.machine, on_host.checked.stack
+    machine = on_host.machine
     try:
         machine.read(WINDOWS)
     except ConnectionLostError:
@@ -90,8 +90,6 @@ def _examine(run: PyinfraRun, host: Host, with_facts: bool, user: str | None) ->
     plan = None
     with contextlib.suppress(MismatchError):
         plan = on_host.target().plan
-    if not stack.model_fields_set:
-        problems.append(Problem("The host has no stack.", "Give its group a file in group_data.", blocks=False))
     problems += [Problem(warning, "", blocks=False) for warning in (plan.warnings if plan else ())]
     problems += check_host(machine, plan)
     if user and plan:

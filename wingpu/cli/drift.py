@@ -120,10 +120,6 @@ def drift(
 def _host_report(run: PyinfraRun, host: Host, failure: HostError | None) -> HostReport:
     journal = run.journals[host.name]
     error = next(iter(journal.errors), str(failure) if failure else None)
-    if not (error or run.inventory.of(host).stack.model_fields_set) and any(c.uses_stack for c in journal.calls):
-        journal.unchecked.append(
-            'everything, since the host has no stack. Set "stack" in its group\'s file in group_data.'
-        )
     return HostReport(
         host.name,
         list(dict.fromkeys(journal.found)),

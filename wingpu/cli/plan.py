@@ -4,7 +4,6 @@ import dataclasses
 import json
 import re
 import sys
-import traceback
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,7 @@ from wingpu.stack import values
 from wingpu.stack.from_file import read_files
 from wingpu.stack.merge import Layer, merge
 from wingpu.stack.parse import parse_stack
-from wingpu.stack.userfiles import read_python
+from wingpu.stack.python_files import failure_in, overwritten, read_python
 from wingpu.target.stacks import Stacks
 
 _WINDOWS = {
@@ -139,8 +138,9 @@ def _layer(path: Path) -> Layer:
         exec(code, data)
     except Exception as error:
         # The file is a user's code, and can raise anything.
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
-        raise StackError(f"{path}{f', line {lines[-1]}' if lines else ''}: {type(error).__name__}: {error}") from None
+        raise failure_in(path, error) from None
+    for warning in overwritten(path):
+        click.echo(printable(warning), err=True)
     if "stack" not in data:
         raise StackError(f'{path} sets no "stack". Write one, such as: stack = {{"cuda": "12.9"}}')
     return Layer(str(path), 0 if path.stem == "all" else 1, parse_stack(data["stack"], str(path)))

@@ -4,7 +4,7 @@ from wingpu.adapter import inventories  # isort: skip
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import click
@@ -42,9 +42,12 @@ def plan_fleet(
             days.append(f"{seen.time:%Y-%m-%d}")
         hardware = seen.hardware if offline else remember_hardware(run.memory, machine_of(host), checked)
         try:
-            return checked.plan(hardware)
+            plan = checked.plan(hardware)
         except HostError as error:
             return _Refused(str(error))
+        return (
+            replace(plan, warnings=(*plan.warnings, run.inventory.why_empty(host))) if checked.names_nothing else plan
+        )
 
     plans: dict[tuple[str, ...], tuple[Plan, list[str]]] = {}
     refused: dict[str, list[str]] = {}

@@ -30,7 +30,8 @@ def verify_up_to(
     if "libraries" in levels:
         GpuCodeCheck(machine, target, levels, outcome).run()
         LibrariesCheck(machine, target, levels, outcome).run()
-        outcome.passed += [] if outcome.failures else ["libraries"]
+        has_libraries = target.plan.needs_gpu or any(env.present for env in target.plan.envs)
+        outcome.passed += ["libraries"] if has_libraries and not outcome.failures else []
     # An import is tried even so: its failure names the file that needs the library.
     if "import" in levels and FrameworksCheck(machine, target, levels, outcome).run() and not outcome.failures:
         ran_on_gpu = outcome.has_run_on_gpu and not outcome.has_hidden_gpus

@@ -5,11 +5,8 @@ import io
 import os
 import tempfile
 from pathlib import Path
-from types import CodeType
 
 from wingpu.model.errors import StackError
-
-MAX_PYTHON_BYTES = 16 * 2**20
 
 
 def read_text(path: Path, kind: str, max_bytes: int, how_to_save: str = "Save it as UTF-8.") -> str:
@@ -41,17 +38,3 @@ def write_text(path: Path, text: str) -> None:
             os.replace(temporary, path.resolve())
     except OSError as error:
         raise StackError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
-
-
-def read_python(path: Path) -> tuple[str, CodeType]:
-    """An inventory, a group's file or a deploy file. No message quotes a line, which may hold a password."""
-    text = read_text(path, "file", MAX_PYTHON_BYTES)
-    try:
-        return text, compile(text, str(path), "exec")
-    except SyntaxError as error:
-        is_path = "unicodeescape" in error.msg
-        remedy = r'Write a Windows path with an r before it, as in r"C:\Users".' if is_path else "Correct it there."
-        line = f", line {error.lineno}" if error.lineno else ""
-        raise StackError(f"{path}{line}: SyntaxError: {error.msg}.", remedy) from None
-    except (RecursionError, MemoryError, ValueError):
-        raise StackError(f"{path} is too deeply nested for Python, or is not text. Check it in an editor.") from None

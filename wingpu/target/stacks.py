@@ -50,6 +50,10 @@ class Checked:
         return self.plan(None)
 
     @property
+    def names_nothing(self) -> bool:
+        return not self.stack.model_fields_set - {*SITE_KEYS, "prune", "accept"}
+
+    @property
     def conda_root(self) -> str | None:
         return self.stack.conda.root if self.stack.conda else None
 

@@ -1,0 +1,67 @@
+"""Reads inventories, group files and deploy files. No message quotes a line, which may hold a password."""
+
+import ast
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+from types import CodeType
+
+from wingpu.model.errors import StackError
+from wingpu.model.text import shortened
+from wingpu.stack.userfiles import read_text
+
+MAX_PYTHON_BYTES = 16 * 2**20
+_SPELLINGS = {"true": "True", "false": "False", "null": "None", "none": "None"}
+
+
+def read_python(path: Path) -> tuple[str, CodeType]:
+    text = read_text(path, "file", MAX_PYTHON_BYTES)
+    try:
+        return text, compile(text, str(path), "exec")
+    except SyntaxError as error:
+        is_path = "unicodeescape" in error.msg
+        remedy = r'Write a Windows path with an r before it, as in r"C:\Users".' if is_path else "Correct it there."
+        line = f", line {error.lineno}" if error.lineno else ""
+        raise StackError(f"{path}{line}: SyntaxError: {error.msg}.", remedy) from None
+    except (RecursionError, MemoryError, ValueError):
+        raise StackError(f"{path} is too deeply nested for Python, or is not text. Check it in an editor.") from None
+
+
+def failure_in(path: Path, error: Exception) -> StackError:
+    """For what the file raised as it ran."""
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) == path]
+    place = f"{path}, line {lines[-1]}" if lines else str(path)
+    if not isinstance(error, NameError):
+        return StackError(f"{place}: {type(error).__name__}: {error}.", "Correct it there.")
+    if spelling := _SPELLINGS.get((error.name or "").lower()):
+        return StackError(f'{place}: NameError: Python does not know "{error.name}".', f"Write {spelling}.")
+    # The name may be a password that lacks its quotes.
+    return StackError(f"{place}: NameError: a word there is not defined.", "Put text in quotes, or correct the name.")
+
+
+def overwritten(path: Path) -> Iterator[str]:
+    """A warning for each thing that the file sets twice. Python drops the first without a word."""
+    tree = ast.parse(read_text(path, "file", MAX_PYTHON_BYTES))
+    for name, first, second in (*_stacks_set_twice(tree), *_keys_set_twice(tree)):
+        place = f"line {first} sets" if first == second else f"lines {first} and {second} set"
+        yield f'Warning: {path}: {place} "{shortened(name, 60)}" twice, and only the last counts. Join the two.'
+
+
+def _stacks_set_twice(tree: ast.Module) -> Iterator[tuple[str, int, int]]:
+    unused = None
+    for statement in tree.body:
+        uses = [node for node in ast.walk(statement) if isinstance(node, ast.Name) and node.id == "stack"]
+        is_plain = isinstance(statement, ast.Assign) and statement.targets == uses
+        if is_plain and unused:
+            yield "stack", unused, statement.lineno
+        if uses:
+            unused = statement.lineno if is_plain else None
+
+
+def _keys_set_twice(tree: ast.Module) -> Iterator[tuple[str, int, int]]:
+    for table in (node for node in ast.walk(tree) if isinstance(node, ast.Dict)):
+        lines: dict[object, int] = {}
+        for key in (key for key in table.keys if isinstance(key, ast.Constant)):
+            if key.value in lines:
+                yield str(key.value), lines[key.value], key.lineno
+            lines[key.value] = key.lineno
