@@ -1,5 +1,6 @@
 """Fills a mirror's folder. A file gets its name only once its hash is right."""
 
+import filecmp
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -127,7 +128,7 @@ class Collector:
         return path
 
     def _copy(self, source: Path, destination: Path) -> None:
-        if not destination.exists():
+        if not (destination.exists() and filecmp.cmp(source, destination, shallow=False)):
             destination.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=self._folder, prefix=".partial-") as scratch:
                 Path(shutil.copy(source, scratch)).replace(destination)
