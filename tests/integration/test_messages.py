@@ -73,6 +73,7 @@ def test_m1_a_project_without_config_py_is_told_what_its_inventory_needs(pc):
         ("# Büro\nstack = {}".encode("cp1252"), "lab.py is not UTF-8"),
         (b'winrm_password = "sesame\\Users"', "lab.py, line 1: SyntaxError"),
         (b"\nwinrm_password = sesame2", "lab.py, line 2: NameError: a word there is not defined. Put text in quotes"),
+        (b"winrm_password = open.sesame", "lab.py, line 1: AttributeError"),
         (b"winrm_password = 'sesame'; stack = {'prune': true}", "Write True."),
         (b"winrm_password = 'sesame' + {}['room']", "lab.py, line 1: KeyError: 'room'"),
     ],
@@ -88,7 +89,8 @@ def test_m1_every_command_names_what_is_wrong_with_a_group_file(pc, data, cause)
 def test_m1_a_config_py_with_a_bom_is_named(pc):
     project = with_a_group_file(pc)
     project.write("config.py", "import wingpu.config".encode("utf-8-sig"))
-    assert "config.py starts with a byte order mark" in project.wingpu("plan").ok().stderr
+    ran = project.wingpu("doctor")
+    assert (ran.code, "config.py starts with a byte order mark" in ran.stderr) == (1, True)
 
 
 def test_every_command_warns_of_a_stack_that_replaces_another(pc):
@@ -108,6 +110,32 @@ def test_m3_a_host_in_a_misspelt_group_is_said_to_have_no_stack(pc, shared):
     assert [text for text in texts if not re.search(r"has no stack.*rom_b.*Did you mean.*room_b", text)] == []
     assert "; verified" not in deployed
     assert "no stack" not in project.wingpu("drift", "--limit", "well").text
+
+
+def test_a_host_in_a_misspelt_group_that_has_a_shared_stack_is_named_and_not_pruned(pc):
+    project = pc.project
+    project.write("group_data/all.py", "stack = {'variables': {'SHARED': '1'}}")
+    project.write("group_data/room_b.py", f"stack = {PLAIN!r}")
+    project.inventory(room_b={"pc": pc.connection})
+    project.deploy().ok()
+    project.inventory(room_b={"well": pc.connection}, rom_b={"pc": pc.connection})
+    pruning = project.deploy("-y", "--limit", "pc", "--data", "prune=true")
+    assert (pruning.code, pc.state.variable("ROOM")) == (1, "Büro")
+    runs = [pruning, *(project.wingpu(name, "--limit", "pc") for name in ("plan", "doctor", "drift"))]
+    assert [ran.text for ran in runs if 'Did you mean "room_b"?' not in ran.text] == []
+    project.write("group_data/rom_b.py", "")
+    project.deploy("-y", "--limit", "pc", "--data", "prune=true").ok()
+    assert pc.state.variable("ROOM") is None
+
+
+def test_each_copy_of_a_wheel_in_a_mirror_is_repaired(pc):
+    project = pc.use({"envs": {"e": {"python": "3.10", "frameworks": {"torch": "2.11"}, "pip": ["six"]}}})
+    project.wingpu("mirror", "copy").ok()
+    whole = {path: path.read_bytes() for path in project.folder.glob("copy/pip/*/six-*")}
+    for path, data in whole.items():
+        path.write_bytes(b"junk" + data[4:])
+    project.wingpu("mirror", "copy").ok()
+    assert [path.read_bytes() == data for path, data in whole.items()] == [True, True]
 
 
 def test_a_mistake_on_pyinfras_command_line_is_named_plainly(pc):

@@ -98,6 +98,8 @@ def test_a_sign_in_page_in_place_of_a_wheel_is_not_kept(tmp_path, monkeypatch):
     ("text", "expected"),
     [
         ("stack = {}\nroom = 1\nstack = {}", ['lines 1 and 3 set "stack" twice']),
+        ("lab = ['a']\nlab: list = ['b']", ['lines 1 and 2 set "lab" twice']),
+        ("lab: list\nlab = ['a']\nlab += ['b']\nlab = lab + ['c']", []),
         ("stack = {'envs': {},\n'envs': {}}", ['lines 1 and 2 set "envs" twice']),
         ("stack = {'envs': {'e': {}, 'e': {}}}", ['line 1 sets "e" twice']),
         ("stack = {'a': {'a': 1}}\nstack = {**stack, 'a': 2}", []),

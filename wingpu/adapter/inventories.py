@@ -51,7 +51,7 @@ def load(path: str, limits: Sequence[str] = (), **data: Any) -> PyinfraRun:
     read_as_saved()
     try:
         if Path("config.py").exists():
-            exec_file("config.py")
+            _read_config()
         _warn_if_pyinfra_stumbles(path)
         beside = [str(Path(path).resolve().with_name("group_data"))] if is_csv(path) else None
         inventory = make_inventory(for_pyinfra(path), data, state.cwd, beside)
@@ -74,15 +74,19 @@ def load(path: str, limits: Sequence[str] = (), **data: Any) -> PyinfraRun:
     return run_of(state)
 
 
+def _read_config() -> None:
+    # In a deploy, pyinfra reads this file before any code of ours can run.
+    if _has_bom("config.py"):
+        raise StackError(
+            "config.py starts with a byte order mark, which a deploy cannot read.", 'Save it as "UTF-8", without one.'
+        )
+    exec_file("config.py")
+
+
 def _warn_if_pyinfra_stumbles(path: str) -> None:
-    """It reads config.py before any code of ours can run."""
-    remedies = {"config.py": 'Save it as "UTF-8", without one.'}
-    if not is_csv(path) and "wingpu.config" not in sys.modules:
-        remedies[path] = "Put this line in the project's config.py: import wingpu.config"
-    for name, remedy in remedies.items():
-        if Path(name).is_file() and _has_bom(name):
-            text = f"Warning: {name} starts with a byte order mark, which a deploy cannot read by itself."
-            click.echo(printable(f"{text} {remedy}"), err=True)
+    if not is_csv(path) and "wingpu.config" not in sys.modules and Path(path).is_file() and _has_bom(path):
+        text = f"Warning: {path} starts with a byte order mark, which a deploy cannot read by itself."
+        click.echo(printable(f"{text} Put this line in the project's config.py: import wingpu.config"), err=True)
 
 
 def _has_bom(path: str) -> bool:

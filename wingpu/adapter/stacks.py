@@ -30,6 +30,8 @@ class InventoryStacks:
             if key not in self._of_layers:
                 origin = " with ".join(layer.origin for layer in layers)
                 self._of_layers[key] = self._stacks.check(merge(layers), origin)
+            if self._of_layers[key].stack.prune and (misspelt := self._misspelt_groups(host)):
+                raise StackError(f"Pruning could take away what the host's real group names. {misspelt[0]}")
             self._of_host[host.name] = self._of_layers[key]
         return self._of_host[host.name]
 
@@ -48,13 +50,22 @@ class InventoryStacks:
         if problems:
             raise StackError("\n".join(f"{text}\n  Hosts: {names_text(names)}" for text, names in problems.items()))
 
-    def why_empty(self, host: Host) -> str:
-        """A host in a misspelt group has nothing to differ from, and so would pass for one that is in sync."""
-        start = "The host has no stack, or one that names nothing to install or set."
-        for group in (group for group in host.groups if group not in {"all", *self._group_files}):
-            if near := difflib.get_close_matches(group, self._group_files - {"all"}, n=1, cutoff=0.7):
-                return f'{start} Its group "{group}" has no file in group_data. Did you mean "{near[0]}"?'
-        return f'{start} Check its groups, and set "stack" in the file of one in group_data.'
+    def doubts(self, host: Host, checked: Checked) -> list[str]:
+        """A host in a misspelt group has less to differ from, and so would pass for one that is in sync."""
+        empty = "The host has no stack, or one that names nothing to install or set."
+        misspelt = self._misspelt_groups(host)
+        if checked.names_nothing and not misspelt:
+            return [f'{empty} Check its groups, and set "stack" in the file of one in group_data.']
+        return [f"{empty} {text}" for text in misspelt] if checked.names_nothing else misspelt
+
+    def _misspelt_groups(self, host: Host) -> list[str]:
+        others = frozenset(self._group_files - {"all", *host.groups})
+        return [
+            f'The group "{group}" has no file in group_data. Did you mean "{near}"? '
+            f"If they differ on purpose, add an empty group_data/{group}.py."
+            for group in sorted(set(host.groups) - self._group_files - {"all"})
+            if (near := _near_name(group, others))
+        ]
 
     def _layers(self, host: Host) -> Iterable[Layer]:
         sources = [("group_data/all.py", 0, self._inventory.get_data())]
@@ -79,18 +90,25 @@ class InventoryStacks:
         return {path.stem for path in (self._stacks.project / "group_data").glob("*.py")}
 
     def _refuse_misspelt_file(self, groups: list[str]) -> None:
-        unused = {name.lower(): name for name in self._group_files - set(self._inventory.groups)}
+        unused = frozenset(self._group_files - set(self._inventory.groups))
         for group in set(groups) - self._group_files:
             for path in (self._stacks.project / "group_data").glob(f"{glob.escape(group)}.[pP][yY].[tT][xX][tT]"):
                 raise StackError(f"group_data/{path.name} is not read, for its ending. Rename it to {group}.py.")
-            near = difflib.get_close_matches(group.lower(), unused, n=1, cutoff=0.8)
-            # Groups such as room1 and room2 differ on purpose.
-            numbered = near and all(name[-1].isdigit() for name in (group, near[0])) and group[-1] != near[0][-1]
-            if near and not numbered:
+            if near := _near_name(group, unused):
                 raise StackError(
-                    f'The group "{group}" has no file in group_data, and group_data/{unused[near[0]]}.py has no group. '
+                    f'The group "{group}" has no file in group_data, and group_data/{near}.py has no group. '
                     f"Give the two the same name or, if they differ on purpose, add an empty group_data/{group}.py."
                 )
+
+
+@functools.cache
+def _near_name(group: str, names: frozenset[str]) -> str | None:
+    spellings = {name.lower(): name for name in names}
+    for near in difflib.get_close_matches(group.lower(), spellings, n=1, cutoff=0.8):
+        # Groups such as room1 and room2 differ on purpose.
+        if not (group[-1].isdigit() and near[-1].isdigit() and group[-1] != near[-1]):
+            return spellings[near]
+    return None
 
 
 @functools.cache

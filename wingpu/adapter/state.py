@@ -62,15 +62,14 @@ class PyinfraRun(Run):
             raise self.wrong_stack
 
     def unhandled(self, host: Host) -> list[str]:
-        """What the deploy file lacks for this host's stack, or that there is none for it to carry out."""
+        """What the deploy file lacks for this host's stack, and why that may not be the stack that was meant."""
         from wingpu.engine.kinds import unhandled
 
         # It holds every kind of ours, also where the deploy file has imported none.
         importlib.import_module("wingpu.operations")
         checked, calls = self.inventory.of(host), self.journals[host.name].calls
-        if checked.names_nothing and any(call.uses_stack for call in calls):
-            return [self.inventory.why_empty(host)]
-        return unhandled(checked.stack, calls)
+        doubts = self.inventory.doubts(host, checked) if any(call.uses_stack for call in calls) else []
+        return [*doubts, *unhandled(checked.stack, calls)]
 
     def on(self, host: Host) -> HostRun:
         from wingpu.engine.host import HostRun

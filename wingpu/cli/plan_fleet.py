@@ -45,9 +45,7 @@ def plan_fleet(
             plan = checked.plan(hardware)
         except HostError as error:
             return _Refused(str(error))
-        return (
-            replace(plan, warnings=(*plan.warnings, run.inventory.why_empty(host))) if checked.names_nothing else plan
-        )
+        return replace(plan, warnings=(*plan.warnings, *run.inventory.doubts(host, checked)))
 
     plans: dict[tuple[str, ...], tuple[Plan, list[str]]] = {}
     refused: dict[str, list[str]] = {}

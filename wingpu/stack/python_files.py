@@ -31,31 +31,34 @@ def failure_in(path: Path, error: Exception) -> StackError:
     """For what the file raised as it ran."""
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) == path]
     place = f"{path}, line {lines[-1]}" if lines else str(path)
-    if not isinstance(error, NameError):
-        return StackError(f"{place}: {type(error).__name__}: {error}.", "Correct it there.")
+    kind = type(error).__name__
+    if not isinstance(error, NameError | AttributeError):
+        return StackError(f"{place}: {kind}: {error}.", "Correct it there.")
     if spelling := _SPELLINGS.get((error.name or "").lower()):
-        return StackError(f'{place}: NameError: Python does not know "{error.name}".', f"Write {spelling}.")
+        return StackError(f'{place}: {kind}: Python does not know "{error.name}".', f"Write {spelling}.")
     # The name may be a password that lacks its quotes.
-    return StackError(f"{place}: NameError: a word there is not defined.", "Put text in quotes, or correct the name.")
+    return StackError(f"{place}: {kind}: a word there is not defined.", "Put text in quotes, or correct the name.")
 
 
 def overwritten(path: Path) -> Iterator[str]:
     """A warning for each thing that the file sets twice. Python drops the first without a word."""
     tree = ast.parse(read_text(path, "file", MAX_PYTHON_BYTES))
-    for name, first, second in (*_stacks_set_twice(tree), *_keys_set_twice(tree)):
+    for name, first, second in (*_names_set_twice(tree), *_keys_set_twice(tree)):
         place = f"line {first} sets" if first == second else f"lines {first} and {second} set"
         yield f'Warning: {path}: {place} "{shortened(name, 60)}" twice, and only the last counts. Join the two.'
 
 
-def _stacks_set_twice(tree: ast.Module) -> Iterator[tuple[str, int, int]]:
-    unused = None
+def _names_set_twice(tree: ast.Module) -> Iterator[tuple[str, int, int]]:
+    # The line that set each name, until something uses it.
+    unused: dict[str, int] = {}
     for statement in tree.body:
-        uses = [node for node in ast.walk(statement) if isinstance(node, ast.Name) and node.id == "stack"]
-        is_plain = isinstance(statement, ast.Assign) and statement.targets == uses
-        if is_plain and unused:
-            yield "stack", unused, statement.lineno
-        if uses:
-            unused = statement.lineno if is_plain else None
+        uses = [node.id for node in ast.walk(statement) if isinstance(node, ast.Name)]
+        earlier = {name: unused.pop(name) for name in set(uses) & unused.keys()}
+        match statement:
+            case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name), value=ast.expr()):
+                if name in earlier and uses.count(name) == 1:
+                    yield name, earlier[name], statement.lineno
+                unused[name] = statement.lineno
 
 
 def _keys_set_twice(tree: ast.Module) -> Iterator[tuple[str, int, int]]:
