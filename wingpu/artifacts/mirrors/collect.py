@@ -1,6 +1,5 @@
 """Fills a mirror's folder. A file gets its name only once its hash is right."""
 
-import filecmp
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -115,9 +114,8 @@ class Collector:
         path, wanted = self._folder / "pip" / pin.index / pin.file, Download(pin.file, None, "", pin.sha256)
         # The index is not asked for a file that is here already.
         is_here = self._is_right(path, wanted)
-        url = (
-            None if is_here else next((offer.url for offer in source.offers(pin.name) if offer.file == pin.file), None)
-        )
+        offers = () if is_here else source.offers(pin.name)
+        url = next((offer.url for offer in offers if offer.file == pin.file), None)
         if not (is_here or url):
             raise WingpuError(
                 f"The lock names {pin.file}, which the index does not offer.",
@@ -128,7 +126,7 @@ class Collector:
         return path
 
     def _copy(self, source: Path, destination: Path) -> None:
-        if not (destination.exists() and filecmp.cmp(source, destination, shallow=False)):
+        if not destination.exists() or local.content_hash(destination) != local.content_hash(source):
             destination.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=self._folder, prefix=".partial-") as scratch:
                 Path(shutil.copy(source, scratch)).replace(destination)
