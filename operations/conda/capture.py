@@ -9,7 +9,7 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from wingpu.facts.conda import conda_installs, env_at
+from wingpu.facts.conda import conda_installs, env_at, env_names
 from wingpu.facts.damage import Damage, env_damage
 from wingpu.facts.files import personal_folders
 from wingpu.facts.windows import WINDOWS
@@ -41,7 +41,7 @@ def capture_envs(seen: Reader, notes: list[str]) -> Mapping[str, Any]:
     conda = {"distribution": install.distribution or "miniforge"}
     if install.root.lower() != rf"{seen.read(WINDOWS).program_data}\{conda['distribution']}3".lower():
         conda["root"] = install.root
-    envs = {name: _env(seen, install.root, name, notes) for name in install.envs if ".wingpu-" not in name}
+    envs = {name: _env(seen, install.root, name, notes) for name in env_names(install)}
     notes.append("Whatever was installed in conda's own base env, which wingpu leaves alone.")
     return {"conda": conda, "envs": {name: env for name, env in envs.items() if env}}
 

@@ -8,7 +8,7 @@ import click
 
 from wingpu.adapter.connector import Host, machine_of
 from wingpu.cli import options
-from wingpu.facts.conda import conda_installs
+from wingpu.facts.conda import conda_installs, env_names
 from wingpu.facts.cuda import TOOLKITS
 from wingpu.facts.files import listing
 from wingpu.facts.gpus import GPUS
@@ -57,12 +57,7 @@ def survey(inventory: str, limit: tuple[str, ...], as_json: bool, as_csv: bool) 
 def survey_host(machine: Machine) -> HostSurvey:
     machine.prefetch([WINDOWS, VARIABLES, GPUS, TOOLKITS, conda_installs()])
     windows, gpus, toolkits = machine.read(WINDOWS), machine.read(GPUS), machine.read(TOOLKITS)
-    envs = [
-        rf"{install.root}\envs\{name}"
-        for install in machine.read(conda_installs())
-        for name in install.envs
-        if ".wingpu-" not in name
-    ]
+    envs = [rf"{install.root}\envs\{name}" for install in machine.read(conda_installs()) for name in env_names(install)]
     stated = {folder: toolkit.cudnn for toolkit in toolkits.values() for folder in toolkit.dll_folders}
     in_envs = [
         rf"{env}\{folder}"

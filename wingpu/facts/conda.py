@@ -26,6 +26,11 @@ class CondaInstall(Value):
     envs: list[str]
 
 
+def env_names(install: CondaInstall) -> list[str]:
+    """Without the folders that wingpu keeps beside the envs."""
+    return [name for name in install.envs if ".wingpu-" not in name]
+
+
 def parse_installs(answer: Any) -> list[CondaInstall]:
     installs: dict[str, CondaInstall] = {}
     for place in answer:
