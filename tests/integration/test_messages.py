@@ -73,6 +73,7 @@ def test_m1_a_project_without_config_py_is_told_what_its_inventory_needs(pc):
         ("# Büro\nstack = {}".encode("cp1252"), "lab.py is not UTF-8"),
         (b'winrm_password = "sesame\\Users"', "lab.py, line 1: SyntaxError"),
         (b"\nwinrm_password = sesame2", "lab.py, line 2: NameError: a word there is not defined. Put text in quotes"),
+        (b"winrm_password = 2026(sesame)", "lab.py, line 1: NameError"),
         (b"winrm_password = open.sesame", "lab.py, line 1: AttributeError"),
         (b"winrm_password = 'sesame'; stack = {'prune': true}", "Write True."),
         (b"winrm_password = 'sesame' + {}['room']", "lab.py, line 1: KeyError: 'room'"),
@@ -84,6 +85,18 @@ def test_m1_every_command_names_what_is_wrong_with_a_group_file(pc, data, cause)
     assert {(ran.code, cause in ran.stderr, "sesame" in ran.text) for ran in every_command(project)} == {
         (1, True, False)
     }
+
+
+@pytest.mark.parametrize("config", ["", "import wingpu.config"])
+def test_debug_shows_no_secret_of_a_group_file(pc, config):
+    project = with_a_group_file(pc)
+    project.write("config.py", config)
+    stack = {"variables": {"HF_TOKEN": "sesame-one"}, "verify": {}}
+    project.write("group_data/lab.py", f"stack = {stack!r}")
+    project.write("group_data/all.py", "winrm_password = 'sesame-two'")
+    project.inventory(lab={"pc": pc.connection})
+    ran = project.deploy("--dry", "--debug")
+    assert ("Looking for group data" in ran.text, "sesame" in ran.text) == (True, False)
 
 
 def test_m1_a_config_py_with_a_bom_is_named(pc):
@@ -121,9 +134,23 @@ def test_a_host_in_a_misspelt_group_that_has_a_shared_stack_is_named_and_not_pru
     project.inventory(room_b={"well": pc.connection}, rom_b={"pc": pc.connection})
     pruning = project.deploy("-y", "--limit", "pc", "--data", "prune=true")
     assert (pruning.code, pc.state.variable("ROOM")) == (1, "Büro")
-    runs = [pruning, *(project.wingpu(name, "--limit", "pc") for name in ("plan", "doctor", "drift"))]
+    runs = [pruning, *(project.wingpu(name, "--limit", "pc") for name in ("plan", "doctor", "drift", "lock"))]
     assert [ran.text for ran in runs if 'Did you mean "room_b"?' not in ran.text] == []
     project.write("group_data/rom_b.py", "")
+    project.deploy("-y", "--limit", "pc", "--data", "prune=true").ok()
+    assert pc.state.variable("ROOM") is None
+
+
+def test_a_host_in_no_group_with_a_file_is_not_pruned(pc):
+    project = pc.project
+    project.write("group_data/all.py", "stack = {'variables': {'SHARED': '1'}}")
+    project.write("group_data/room_b.py", f"stack = {PLAIN!r}")
+    project.inventory(room_b={"pc": pc.connection})
+    project.deploy().ok()
+    project.inventory(room_b={"well": pc.connection}, annex={"pc": pc.connection})
+    ran = project.deploy("-y", "--limit", "pc", "--data", "prune=true")
+    assert (ran.code, "None of its groups has a file" in ran.text, pc.state.variable("ROOM")) == (1, True, "Büro")
+    project.write("group_data/annex.py", "")
     project.deploy("-y", "--limit", "pc", "--data", "prune=true").ok()
     assert pc.state.variable("ROOM") is None
 

@@ -1,6 +1,7 @@
 """Has pyinfra read users' Python files as wingpu does. By itself, it stumbles over a BOM, and quotes lines."""
 
 import io
+import logging
 import sys
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,12 @@ def read_as_saved() -> None:
         vars(sys.modules["pyinfra_cli.util"])["open"] = _open
     if "pyinfra_cli.inventory" in sys.modules:
         vars(sys.modules["pyinfra_cli.inventory"]).update(open=_open, exec_file=_run_data_file)
+    logging.getLogger("pyinfra").addFilter(_holds_no_group_data)
+
+
+def _holds_no_group_data(record: logging.LogRecord) -> bool:
+    """With --debug, pyinfra logs every value of a group's file, before anything can know which are secret."""
+    return not str(record.msg).startswith("Adding data to group")
 
 
 def _open(filename: str, encoding: str) -> io.StringIO:

@@ -30,8 +30,8 @@ class InventoryStacks:
             if key not in self._of_layers:
                 origin = " with ".join(layer.origin for layer in layers)
                 self._of_layers[key] = self._stacks.check(merge(layers), origin)
-            if self._of_layers[key].stack.prune and (misspelt := self._misspelt_groups(host)):
-                raise StackError(f"Pruning could take away what the host's real group names. {misspelt[0]}")
+            if self._of_layers[key].stack.prune:
+                self._refuse_doubtful_pruning(host, layers)
             self._of_host[host.name] = self._of_layers[key]
         return self._of_host[host.name]
 
@@ -57,6 +57,19 @@ class InventoryStacks:
         if checked.names_nothing and not misspelt:
             return [f'{empty} Check its groups, and set "stack" in the file of one in group_data.']
         return [f"{empty} {text}" for text in misspelt] if checked.names_nothing else misspelt
+
+    def _refuse_doubtful_pruning(self, host: Host, layers: Iterable[Layer]) -> None:
+        risk = "Pruning could take away what the host's real group names."
+        if misspelt := self._misspelt_groups(host):
+            raise StackError(f"{risk} {misspelt[0]}")
+        files = self._group_files - {"all"}
+        # A group's or the host's own. Those of all.py and the command line are every host's.
+        has_own_stack = any(layer.rank in (1, 2) for layer in layers)
+        if files and files.isdisjoint(host.groups) and not has_own_stack:
+            raise StackError(
+                f"{risk} None of its groups has a file in group_data.",
+                "Correct its group or, if all.py is all that it needs, put it in a group that has an empty file there.",
+            )
 
     def _misspelt_groups(self, host: Host) -> list[str]:
         others = frozenset(self._group_files - {"all", *host.groups})

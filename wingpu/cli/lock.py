@@ -38,6 +38,8 @@ def read_plans(run: PyinfraRun, upstream: bool, upgrade: bool = False, *, offlin
 
     def read(host: Host) -> tuple[Plan, list[Wanted]]:
         checked = run.inventory.of(host)
+        for doubt in run.inventory.doubts(host, checked):
+            say(f"Warning: {host.name}: {doubt}")
         # The lock would hold each framework to the version that it has.
         checked = dataclasses.replace(checked, lock=None) if upgrade else checked
         if offline:

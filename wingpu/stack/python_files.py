@@ -2,6 +2,7 @@
 
 import ast
 import traceback
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from types import CodeType
@@ -16,6 +17,8 @@ _SPELLINGS = {"true": "True", "false": "False", "null": "None", "none": "None"}
 
 def read_python(path: Path) -> tuple[str, CodeType]:
     text = read_text(path, "file", MAX_PYTHON_BYTES)
+    # Such a warning quotes its line. The filter stays, since pyinfra compiles the text again.
+    warnings.simplefilter("ignore", SyntaxWarning)
     try:
         return text, compile(text, str(path), "exec")
     except SyntaxError as error:
