@@ -9,7 +9,7 @@ from pyinfra.api import Host, Inventory
 
 from wingpu.model.errors import StackError
 from wingpu.model.text import names_text
-from wingpu.stack.merge import Layer, merge
+from wingpu.stack.merge import Layer, Rank, merge
 from wingpu.stack.models import Stack
 from wingpu.stack.parse import parse_stack
 from wingpu.target.stacks import Checked, Stacks
@@ -63,8 +63,7 @@ class InventoryStacks:
         if misspelt := self._misspelt_groups(host):
             raise StackError(f"{risk} {misspelt[0]}")
         files = self._group_files - {"all"}
-        # A group's or the host's own. Those of all.py and the command line are every host's.
-        has_own_stack = any(layer.rank in (1, 2) for layer in layers)
+        has_own_stack = any(layer.rank in (Rank.GROUP, Rank.HOST) for layer in layers)
         if files and files.isdisjoint(host.groups) and not has_own_stack:
             raise StackError(
                 f"{risk} None of its groups has a file in group_data.",
@@ -81,10 +80,10 @@ class InventoryStacks:
         ]
 
     def _layers(self, host: Host) -> Iterable[Layer]:
-        sources = [("group_data/all.py", 0, self._inventory.get_data())]
+        sources = [("group_data/all.py", Rank.ALL, self._inventory.get_data())]
         groups = [group for group in dict.fromkeys(host.groups) if group != "all"]
-        sources += [(f"group_data/{group}.py", 1, self._inventory.get_group_data(group)) for group in groups]
-        sources.append(("the host's own data", 2, host.host_data))
+        sources += [(f"group_data/{group}.py", Rank.GROUP, self._inventory.get_group_data(group)) for group in groups]
+        sources.append(("the host's own data", Rank.HOST, host.host_data))
         for origin, rank, data in sources:
             if "stack" in data:
                 value = data["stack"]
@@ -95,7 +94,7 @@ class InventoryStacks:
                 raise StackError(f'{origin} sets "{near[0]}". Did you mean "stack"?')
         # Only the command line: a site may have data of that name for an operation of its own.
         if (prune := self._inventory.override_data.get("prune")) is not None:
-            yield Layer("--data prune", 3, _pruning(str(prune)))
+            yield Layer("--data prune", Rank.COMMAND_LINE, _pruning(str(prune)))
         self._refuse_misspelt_file(groups)
 
     @functools.cached_property

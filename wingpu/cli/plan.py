@@ -18,7 +18,7 @@ from wingpu.model.errors import StackError, WingpuError
 from wingpu.model.text import printable, redacted
 from wingpu.stack import values
 from wingpu.stack.from_file import read_files
-from wingpu.stack.merge import Layer, merge
+from wingpu.stack.merge import Layer, Rank, merge
 from wingpu.stack.parse import parse_stack
 from wingpu.stack.python_files import failure_in, overwritten, read_python
 from wingpu.target.stacks import Stacks
@@ -127,7 +127,7 @@ def _as_env(files: list[str]) -> list[Layer]:
         name = values.env_name(read_files(files, Path.cwd()).name or "env")
     except ValueError:
         name = "env"
-    return [Layer(files[0], 1, parse_stack({"envs": {name: {"from_file": files}}}, files[0]))]
+    return [Layer(files[0], Rank.GROUP, parse_stack({"envs": {name: {"from_file": files}}}, files[0]))]
 
 
 def _layer(path: Path) -> Layer:
@@ -143,7 +143,8 @@ def _layer(path: Path) -> Layer:
         click.echo(printable(warning), err=True)
     if "stack" not in data:
         raise StackError(f'{path} sets no "stack". Write one, such as: stack = {{"cuda": "12.9"}}')
-    return Layer(str(path), 0 if path.stem == "all" else 1, parse_stack(data["stack"], str(path)))
+    rank = Rank.ALL if path.stem == "all" else Rank.GROUP
+    return Layer(str(path), rank, parse_stack(data["stack"], str(path)))
 
 
 def _driver(text: str | None) -> str | None:

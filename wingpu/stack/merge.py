@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Any
 
 from packaging.requirements import Requirement
@@ -26,12 +27,19 @@ _PACKAGE_NAME: dict[str, Callable[[Any], str]] = {
 }
 
 
+class Rank(IntEnum):
+    """Where a stack comes from. The higher rank wins."""
+
+    ALL = 0
+    GROUP = 1
+    HOST = 2
+    COMMAND_LINE = 3
+
+
 @dataclass(frozen=True)
 class Layer:
-    """`rank` is 0 for the defaults in `all`, 1 for a group and 2 for the host's own data."""
-
     origin: str
-    rank: int
+    rank: Rank
     stack: Stack
 
 
