@@ -66,6 +66,9 @@ def plant(pc, other, secrets):
         "mirror": other.mirror.url.replace("//", f"//bob:{secrets.in_url('a mirror that answers', LATIN)}@"),
         "envs": {"m": {"python": "3.10", "pip": ["six"], "variables": {"A_TOKEN": secrets.new("mirrored env", "-_")}}},
     }
+    shared = {"variables": {"ROOM_TOKEN": secrets.new("a group's variable")}, "verify": {}}
+    project.write("group_data/room.py", f"winrm_password = {secrets.new('a group')!r}\nstack = {shared!r}")
+    project.write("group_data/all.py", f"site_token = {secrets.new('all.py')!r}")
     no_file = {key: value for key, value in pc.data().items() if key != "winrm_password_file"}
     hosts = {
         "works": pc.data(works),
@@ -76,7 +79,7 @@ def plant(pc, other, secrets):
         "command": pc.data(winrm_password_command=[sys.executable, "vault.py"]),
         "variable": no_file,
     }
-    project.inventory(lab=hosts)
+    project.inventory(lab=hosts, room={"grouped": no_file})
     return {
         "INDEX_LOGIN": secrets.in_url("requirements"),
         "WINGPU_PASSWORD": secrets.new("WINGPU_PASSWORD"),
