@@ -80,3 +80,9 @@ class Project:
 
     def wingpu(self, command, *flags, **options):
         return self.run("wingpu", command, "inventory.py", *flags, **options)
+
+    def drift_in_every_format(self):
+        """The exit code, and the texts of the table, JSON, JUnit and HTML."""
+        table = self.wingpu("drift", "--junit", "a.xml", "--html", "a.html")
+        files = [(self.folder / name).read_text() for name in ("a.xml", "a.html")]
+        return table.code, [table.stdout, self.wingpu("drift", "--json").stdout, *files]
