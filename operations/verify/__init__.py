@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from wingpu.adapter.operation import operation
 from wingpu.catalog.choose import uses_gpu
+from wingpu.catalog.plan import Plan
 from wingpu.engine import going_back, history
 from wingpu.engine.host import HostRun
 from wingpu.engine.journal import Journal
@@ -77,14 +78,16 @@ class Verification(Kind):
     def conclude(self, host: HostRun, call: Call, target: Target) -> None:
         journal = host.journal
         journal.reboot_due = host.observe(call, target, lambda seen: seen.read(WINDOWS).is_reboot_due)
+        if not target.plan.level:
+            journal.verification = "not verified, since the stack has no env and nothing for a graphics card"
+            return
         # A host that lacks a part of its stack is not verified. The run says why as it fails.
-        if not target.plan.level or any(
-            f.is_failure for f in (journal.unmet if host.is_executing else journal.findings)
-        ):
+        if any(found.is_failure for found in (journal.unmet if host.is_executing else journal.findings)):
             return
         last, doubt = host.observe(call, target, lambda seen: (last_verified(seen), doubt_of(seen, target)))
         if not host.is_executing:
-            if doubt or self.again or host.reverify or any(step.id.kind != "reboot" for step in journal.steps):
+            journal.is_verification_due = bool(doubt) or self.again or host.reverify
+            if journal.is_verification_due or any(step.id.kind != "reboot" for step in journal.steps):
                 journal.will_verify = target.plan.level
             _note_doubt(journal, doubt)
             return
@@ -92,9 +95,9 @@ class Verification(Kind):
         was_repaired = any(step.before == "damaged" for step in journal.applied)
         if last is None or doubt or was_repaired or self.again or host.reverify:
             last = _verify(host, target, {} if last is None or self.again or host.reverify else last.surveys)
-            journal.verification = _summary(last)
+            journal.verification = _summary(last, target.plan)
         else:
-            journal.verification = f"{_summary(last)} (as of {last.time:%Y-%m-%d})"
+            journal.verification = f"{_summary(last, target.plan)} (as of {last.time:%Y-%m-%d})"
         if last.failure:
             raise HostError(last.failure)
         host.machine.say(journal.verification.capitalize())
@@ -164,7 +167,19 @@ def _verify(host: HostRun, target: Target, surveys: dict[str, Survey]) -> Verifi
     return verified
 
 
-def _summary(verified: Verified) -> str:
+def _summary(verified: Verified, plan: Plan) -> str:
     missed = [level for level in LEVELS if level not in verified.passed]
     parts = [f"verified: {', '.join(verified.passed)}"] if verified.passed else []
-    return "; ".join(parts + ([f"not verified: {', '.join(missed)}"] if missed else []))
+    if missed:
+        reasons = [] if verified.failure else list(_reasons_to_skip(plan))
+        parts.append(f"not verified: {', '.join(missed)}" + (f", since {' and '.join(reasons)}" if reasons else ""))
+    return "; ".join(parts)
+
+
+def _reasons_to_skip(plan: Plan) -> Iterator[str]:
+    if not plan.needs_gpu:
+        yield "nothing here uses a graphics card"
+    if not any(env.present for env in plan.envs) and not (plan.r and plan.r.mxnet):
+        yield "the stack has no env"
+    elif plan.level != "gpu" and (plan.needs_gpu or plan.level != "import"):
+        yield f"the stack is verified only up to {plan.level}"

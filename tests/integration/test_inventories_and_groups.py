@@ -35,14 +35,14 @@ def with_a_group_file(pc):
     return pc.project
 
 
-def deployed_and_moved_to(pc, group):
+def deployed_and_moved_to(pc, group, **data):
     """The host got room_b's stack, and the inventory now has it in another group."""
     project = pc.project
     project.write("group_data/all.py", "stack = {'variables': {'SHARED': '1'}}")
     project.write("group_data/room_b.py", f"stack = {PLAIN!r}")
     project.inventory(room_b={"pc": pc.connection})
     project.deploy().ok()
-    project.inventory(room_b={"well": pc.connection}, **{group: {"pc": pc.connection}})
+    project.inventory(room_b={"well": pc.connection}, **{group: {"pc": pc.connection | data}})
     return project
 
 
@@ -94,6 +94,12 @@ def test_debug_shows_no_secret_of_a_group_file(pc, config):
     assert ("Looking for group data" in ran.text, "sesame" in ran.text) == (True, False)
 
 
+def test_no_warning_of_python_quotes_a_password(pc):
+    project = with_a_group_file(pc)
+    project.write("group_data/all.py", r"db_password = 'sesame\d9'")
+    assert "sesame" not in project.deploy("--dry", variables={"PYTHONWARNINGS": "default"}).ok().text
+
+
 def test_m1_a_config_py_with_a_bom_is_named(pc):
     project = with_a_group_file(pc)
     project.write("config.py", "import wingpu.config".encode("utf-8-sig"))
@@ -133,13 +139,37 @@ def test_a_host_in_a_misspelt_group_that_has_a_shared_stack_is_named_and_not_pru
     assert pc.state.variable("ROOM") is None
 
 
-def test_a_host_in_no_group_with_a_file_is_not_pruned(pc):
-    project = deployed_and_moved_to(pc, "annex")
+@pytest.mark.parametrize("own", [{}, {"stack": {"reboot": "never"}}])
+def test_a_host_in_no_group_with_a_file_is_not_pruned(pc, own):
+    project = deployed_and_moved_to(pc, "annex", **own)
     ran = project.deploy("-y", "--limit", "pc", "--data", "prune=true")
     assert (ran.code, "None of its groups has a file" in ran.text, pc.state.variable("ROOM")) == (1, True, "Büro")
     project.write("group_data/annex.py", "")
     project.deploy("-y", "--limit", "pc", "--data", "prune=true").ok()
     assert pc.state.variable("ROOM") is None
+
+
+@pytest.mark.parametrize(
+    ("name", "more", "cause"),
+    [
+        ("group_data/room_b.py", "stack = {'variables': {'NEW': '1'}}", 'set "stack" twice'),
+        ("group_data/room_b.py", "stack |= {'variables': {'ROOM': 'Büro'}, 'variables': {}}", '"variables" twice'),
+        ("group_data/room_b.py", "Stack = {'variables': {'NEW': '1'}}", 'sets "Stack"'),
+        ("inventory.py", "annex = [('@winrm/pc', {'stack': {'variables': {}}})]", "two different stacks"),
+        ("inventory.py", "room_b = []", 'set "room_b" twice'),
+    ],
+)
+def test_nothing_is_pruned_while_a_file_sets_something_to_no_effect(pc, name, more, cause):
+    project = pc.project
+    shutil.copy(REPOSITORY / "config.py", project.folder)
+    project.write("group_data/lab.py", "stack = {'variables': {'SHARED': '1'}}")
+    project.write("group_data/room_b.py", f"stack = {PLAIN!r}")
+    project.inventory(lab={"pc": pc.connection | {"stack": {"variables": {"OWN": "1"}}}}, room_b={"pc": {}})
+    project.deploy().ok()
+    project.write(name, f"{(project.folder / name).read_text()}\n{more}")
+    ran = project.deploy("-y", "--data", "prune=true")
+    assert (ran.code, pc.state.variable("ROOM"), pc.state.variable("OWN")) == (1, "Büro", "1")
+    assert cause in ran.text.partition("Pruning could take away")[2]
 
 
 def test_a_wrong_list_of_hosts_gives_pyinfra_no_traceback(pc):

@@ -37,6 +37,24 @@ def test_a_locked_file_that_the_index_lacks_is_named_with_a_remedy_that_works(pc
     project.wingpu("mirror", "copy").ok()
 
 
+def test_lock_names_the_entries_that_it_drops(pc):
+    env = {"python": "3.10"}
+    pc.use({"envs": {"old": env, "e": env}}).wingpu("lock").ok()
+    said = pc.use({"envs": {"e": {**env, "pip": ["six"]}}}).wingpu("lock").ok().stderr
+    assert (said.count("no longer planned"), 'Env "old" is no longer planned for pc' in said) == (1, True)
+
+
+def test_lock_drops_nothing_while_a_file_sets_something_twice(pc):
+    project = pc.use({"envs": {"e": {"python": "3.10"}}})
+    project.write("group_data/all.py", "stack = {'envs': {'old': {'python': '3.10'}}}")
+    project.wingpu("lock").ok()
+    before = (project.folder / "wingpu.lock").read_bytes()
+    project.write("group_data/all.py", "stack = {'envs': {'old': {'python': '3.10'}}}\nstack = {}")
+    ran = project.wingpu("lock")
+    assert (ran.code, "The lock is unchanged" in ran.stderr) == (1, True)
+    assert (project.folder / "wingpu.lock").read_bytes() == before
+
+
 def test_m7_a_damaged_file_in_a_mirror_is_fetched_again_or_named(pc):
     project = pc.use({"envs": {"e": {"python": "3.10"}}})
     project.wingpu("mirror", "copy").ok()

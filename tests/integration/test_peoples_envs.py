@@ -68,7 +68,8 @@ def replace(path, data):
 def test_a_file_goes_from_bare_to_verified_and_a_second_run_changes_nothing(pc):
     assert deploy(pc).ok().said.count(" imports helpers") == 2
     again = deploy(pc).ok()
-    assert (again.applied, "import; not verified: driver, gpu (as of 20" in again.said) == ([], True)
+    skipped = "import; not verified: driver, gpu, since nothing here uses a graphics card (as of 20"
+    assert (again.applied, skipped in again.said) == ([], True)
     assert drift(pc, deep=True) == ""
     pc.write(rf"{PREFIX}\work\thesis.ipynb", "mine")
 

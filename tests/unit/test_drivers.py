@@ -48,7 +48,8 @@ def test_a_card_with_no_driver_is_provisioned_through_a_reboot_and_a_rerun(tmp_p
     assert "waits for a reboot" in pc.run(stack=stack).error
     assert pc.run(driver.installed, stack).ok().found == []
     pc.state.boot()
-    assert "Verified: driver" in pc.run(stack=stack).ok().said
+    summary = "Verified: driver; not verified: libraries, import, gpu, since the stack has no env"
+    assert summary in pc.run(stack=stack).ok().said
     assert (pc.state.driver, pc.state.completed["driver"]) == ("425.31", 1)
     assert "end at 426" in pc.run(lambda: driver.installed("581.80")).error
 

@@ -46,6 +46,34 @@ def test_each_step_shows_before_and_after_and_what_waits_for_it(plan):
     assert "sesame" not in text
 
 
+@pytest.mark.parametrize(
+    ("change", "promise", "is_verified_again"),
+    [
+        ({"envs": {"e": {"python": "3.10"}}}, "up to driver.", True),
+        ({}, "up to driver, if these changes could alter its result.", False),
+    ],
+)
+def test_verification_is_promised_only_where_it_is_sure_to_run(tmp_path, change, promise, is_verified_again):
+    pc, stack = MemoryPc(tmp_path, driver="581.80"), {"cuda": "12.9", "files": {"C:/a.ini": {"content": "ours"}}}
+    pc.run(stack=stack).ok()
+    pc.write(r"C:\a.ini", "edited")
+    assert promise in plan_text([pc.run(stack=stack | change, dry=True).host], False)
+    assert ("Verifying up to" in pc.run(stack=stack | change).ok().said) == is_verified_again
+
+
+@pytest.mark.parametrize(
+    ("stack", "reason"),
+    [
+        ({"variables": {"A": "1"}, "verify": {}}, "the stack has no env and nothing for a graphics card"),
+        ({"variables": {"A": "1"}, "verify": "import"}, "nothing here uses a graphics card and the stack has no env"),
+        (STACK, "the stack is verified only up to driver"),
+    ],
+)
+def test_the_summary_says_why_the_stack_leaves_a_level_out(tmp_path, stack, reason):
+    journal = MemoryPc(tmp_path, driver="581.80").run(stack=stack).ok().host.journal
+    assert journal.verification.partition(", since ")[2] == reason
+
+
 def test_diff_adds_the_lines_of_a_file_and_still_no_secret_variable(plan):
     text = plan(shows_diffs=True)
     assert (text.count("+sesame too"), text.count("sesame")) == (1, 1)

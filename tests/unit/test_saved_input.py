@@ -11,7 +11,7 @@ from wingpu.remote.credentials import Passwords
 from wingpu.remote.settings import read_settings
 from wingpu.stack.merge import Layer, merge
 from wingpu.stack.parse import parse_stack
-from wingpu.stack.python_files import overwritten
+from wingpu.stack.python_files import lost_host_stacks, lost_settings
 from wingpu.target.stacks import Stacks
 
 
@@ -104,9 +104,26 @@ def test_a_sign_in_page_in_place_of_a_wheel_is_not_kept(tmp_path, monkeypatch):
         ("stack = {'envs': {'e': {}, 'e': {}}}", ['line 1 sets "e" twice']),
         ("stack = {'a': {'a': 1}}\nstack = {**stack, 'a': 2}", []),
         ("stack = {}\nbase = stack\nstack = {**base}", []),
+        ("stack = {}\nStack = {}", ['line 2 sets "Stack"']),
+        ("stack = {}\nstacks = {}", ['line 2 sets "stacks"']),
+        ("STACK = {}\nstack = {**STACK}", []),
         ("stack = {}\nif True:\n    stack = {}", []),
     ],
 )
 def test_what_a_file_sets_twice_is_warned_of(tmp_path, text, expected):
     (tmp_path / "lab.py").write_text(text)
-    assert [warning.split(": ")[2].partition(",")[0] for warning in overwritten(tmp_path / "lab.py")] == expected
+    assert [lost.split(": ")[1].partition(",")[0] for lost in lost_settings(tmp_path / "lab.py")] == expected
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        ({"a": [("pc", {"stack": 1}), ("pc", {"stack": 2})]}, ["pc is listed with two different stacks"]),
+        ({"a": [("pc", {"stack": 1})], "b": ([("pc", {"stack": 2})], {})}, ["pc is listed with two different stacks"]),
+        ({"a": [("pc", {"stack": 1, "Stack": 2})]}, ['pc has "Stack"']),
+        ({"a": [("pc", {"stack": 1})], "b": [("pc", {"stack": 1}), ("pc", {}), "pc"], "c": (), "d": "text"}, []),
+        ({"a": [("pc", {"stack": 1}), ("other", {"stack": 2})], "_spare": [("pc", {"stack": 3})]}, []),
+    ],
+)
+def test_a_stack_that_an_inventory_loses_is_warned_of(tmp_path, names, expected):
+    assert [lost.split(": ")[1].partition(",")[0] for lost in lost_host_stacks(tmp_path, names)] == expected

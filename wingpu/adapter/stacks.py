@@ -7,12 +7,14 @@ from collections.abc import Iterable
 
 from pyinfra.api import Host, Inventory
 
+from wingpu.adapter.saved_files import LOST_SETTINGS
 from wingpu.model.errors import StackError
 from wingpu.model.text import names_text
 from wingpu.stack.merge import Layer, Rank, merge
 from wingpu.stack.models import Stack
 from wingpu.stack.parse import parse_stack
-from wingpu.target.stacks import Checked, Stacks
+from wingpu.stack.python_files import is_like_stack
+from wingpu.target.stacks import Checked, Stacks, names_nothing
 
 
 class InventoryStacks:
@@ -59,11 +61,15 @@ class InventoryStacks:
         return [f"{empty} {text}" for text in misspelt] if checked.names_nothing else misspelt
 
     def _refuse_doubtful_pruning(self, host: Host, layers: Iterable[Layer]) -> None:
+        if LOST_SETTINGS:
+            raise StackError(f"Pruning could take away what you still name. {LOST_SETTINGS[0]}")
         risk = "Pruning could take away what the host's real group names."
         if misspelt := self._misspelt_groups(host):
             raise StackError(f"{risk} {misspelt[0]}")
         files = self._group_files - {"all"}
-        has_own_stack = any(layer.rank in (Rank.GROUP, Rank.HOST) for layer in layers)
+        has_own_stack = any(
+            layer.rank in (Rank.GROUP, Rank.HOST) and not names_nothing(layer.stack) for layer in layers
+        )
         if files and files.isdisjoint(host.groups) and not has_own_stack:
             raise StackError(
                 f"{risk} None of its groups has a file in group_data.",
@@ -90,7 +96,7 @@ class InventoryStacks:
                 if id(value) not in self._parsed:
                     self._parsed[id(value)] = value, parse_stack(value, origin)
                 yield Layer(origin, rank, self._parsed[id(value)][1])
-            elif near := list(filter(_is_like_stack, data)):
+            elif near := list(filter(is_like_stack, data)):
                 raise StackError(f'{origin} sets "{near[0]}". Did you mean "stack"?')
         # Only the command line: a site may have data of that name for an operation of its own.
         if (prune := self._inventory.override_data.get("prune")) is not None:
@@ -121,11 +127,6 @@ def _near_name(group: str, names: frozenset[str]) -> str | None:
         if not (group[-1].isdigit() and near[-1].isdigit() and group[-1] != near[-1]):
             return spellings[near]
     return None
-
-
-@functools.cache
-def _is_like_stack(key: str) -> bool:
-    return bool(difflib.get_close_matches(key.lower(), ["stack"], cutoff=0.79))
 
 
 @functools.cache

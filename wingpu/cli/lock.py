@@ -10,13 +10,14 @@ from pathlib import Path
 import click
 
 from wingpu.adapter.connector import Host, machine_of
+from wingpu.adapter.saved_files import LOST_SETTINGS
 from wingpu.adapter.state import PyinfraRun
 from wingpu.artifacts.locks.file import FILE_NAME, Lock, read_lock, write_lock
 from wingpu.artifacts.locks.update import Wanted, update
 from wingpu.catalog.plan import Plan
 from wingpu.cli import options
 from wingpu.facts.conda import no_env
-from wingpu.model.errors import HostError
+from wingpu.model.errors import HostError, StackError
 from wingpu.model.text import names_text, printable
 from wingpu.target.planning import find_target, last_hardware, remember_hardware
 
@@ -69,6 +70,16 @@ def read_plans(run: PyinfraRun, upstream: bool, upgrade: bool = False, *, offlin
     return surveyed
 
 
+def _dropped(old: Lock, new: Lock) -> dict[str, list[str]]:
+    """By env, the hosts that had an entry and have none now."""
+    dropped = {}
+    for name in dict.fromkeys(env.name for env in old.envs):
+        had, has = ({host for env in each.envs if env.name == name for host in env.hosts} for each in (old, new))
+        if had - has:
+            dropped[name] = sorted(had - has)
+    return dropped
+
+
 @click.command()
 @options.inventory
 @options.limit
@@ -83,8 +94,14 @@ def lock(inventory: str, limit: tuple[str, ...], upgrade: bool, upstream: bool, 
     run = inventories.load(inventory, limit)
     surveyed = read_plans(run, upstream, upgrade, offline=offline)
     planned = {host.name for host in run.hosts()} - set(surveyed.unknown)
-    new = update(read_lock(Path.cwd()) or Lock(), surveyed.wanted, planned, say, upgrade=upgrade, upstream=upstream)
+    old = read_lock(Path.cwd()) or Lock()
+    new = update(old, surveyed.wanted, planned, say, upgrade=upgrade, upstream=upstream)
+    dropped = _dropped(old, new)
+    if dropped and LOST_SETTINGS:
+        raise StackError(f"The lock is unchanged, since it could lose what you still name. {LOST_SETTINGS[0]}")
     write_lock(Path.cwd(), new)
+    for name, hosts in dropped.items():
+        say(f'Env "{name}" is no longer planned for {names_text(hosts)}, so the lock has dropped it there.')
     count = sum(len(env.conda) + len(env.pip) for env in new.envs)
     say(f"{FILE_NAME} pins {count} packages, for {'1 env' if len(new.envs) == 1 else f'{len(new.envs)} envs'}.")
     locked = {(env.name, name) for env in new.envs for name in env.hosts}

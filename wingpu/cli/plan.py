@@ -20,7 +20,7 @@ from wingpu.stack import values
 from wingpu.stack.from_file import read_files
 from wingpu.stack.merge import Layer, Rank, merge
 from wingpu.stack.parse import parse_stack
-from wingpu.stack.python_files import failure_in, overwritten, read_python
+from wingpu.stack.python_files import failure_in, lost_settings, read_python
 from wingpu.target.stacks import Stacks
 
 _WINDOWS = {
@@ -139,8 +139,8 @@ def _layer(path: Path) -> Layer:
     except Exception as error:
         # The file is a user's code, and can raise anything.
         raise failure_in(path, error) from None
-    for warning in overwritten(path):
-        click.echo(printable(warning), err=True)
+    for lost in lost_settings(path):
+        click.echo(printable(f"Warning: {lost}"), err=True)
     if "stack" not in data:
         raise StackError(f'{path} sets no "stack". Write one, such as: stack = {{"cuda": "12.9"}}')
     rank = Rank.ALL if path.stem == "all" else Rank.GROUP

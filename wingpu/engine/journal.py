@@ -34,6 +34,8 @@ class Journal:
     calls: list["Call"] = field(default_factory=list)
     verification: str | None = None
     will_verify: str | None = None
+    # Unless it is due anyway, verification runs only after a change to something that it depends on.
+    is_verification_due: bool = False
     reboot_due: bool = False
     # The reboot policy, if an operation would act on it.
     reboot_policy: str | None = None

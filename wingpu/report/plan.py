@@ -45,7 +45,8 @@ def _lines(host: HostOutcome, shows_diffs: bool) -> Iterator[str]:
     elif not (blocks or host.site_changes or host.has_failed):
         yield "Nothing would change."
     if journal.will_verify:
-        yield f"Verification: it would run, up to {journal.will_verify}."
+        condition = "" if journal.is_verification_due else ", if these changes could alter its result"
+        yield f"Verification: it would run, up to {journal.will_verify}{condition}."
     if host.has_failed:
         yield "The run would fail here." if blocks else "It could not be planned."
 

@@ -1,9 +1,11 @@
 """Reads inventories, group files and deploy files. No message quotes a line, which may hold a password."""
 
 import ast
+import difflib
+import functools
 import traceback
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import CodeType
 
@@ -19,6 +21,8 @@ def read_python(path: Path) -> tuple[str, CodeType]:
     text = read_text(path, "file", MAX_PYTHON_BYTES)
     # Such a warning quotes its line. The filter stays, since pyinfra compiles the text again.
     warnings.simplefilter("ignore", SyntaxWarning)
+    # Its kind before Python 3.12.
+    warnings.filterwarnings("ignore", "invalid (octal )?escape sequence", DeprecationWarning)
     try:
         return text, compile(text, str(path), "exec")
     except SyntaxError as error:
@@ -43,12 +47,47 @@ def failure_in(path: Path, error: Exception) -> StackError:
     return StackError(f"{place}: {kind}: a word there is not defined.", "Put text in quotes, or correct the name.")
 
 
-def overwritten(path: Path) -> Iterator[str]:
-    """A warning for each thing that the file sets twice. Python drops the first without a word."""
+@functools.cache
+def is_like_stack(key: str) -> bool:
+    return bool(difflib.get_close_matches(key.lower(), ["stack"], cutoff=0.79))
+
+
+def lost_settings(path: Path) -> Iterator[str]:
+    """What the file sets to no effect, and without a word from Python: a thing set twice, or a second stack."""
     tree = ast.parse(read_text(path, "file", MAX_PYTHON_BYTES))
     for name, first, second in (*_names_set_twice(tree), *_keys_set_twice(tree)):
         place = f"line {first} sets" if first == second else f"lines {first} and {second} set"
-        yield f'Warning: {path}: {place} "{shortened(name, 60)}" twice, and only the last counts. Join the two.'
+        yield f'{path}: {place} "{shortened(name, 60)}" twice, and only the last counts. Join the two.'
+    for stray in _stray_stacks(tree):
+        yield f'{path}: line {stray.lineno} sets "{stray.id}", and only "stack" counts. Join the two.'
+
+
+def lost_host_stacks(path: Path, names: Mapping[str, object]) -> Iterator[str]:
+    """For the names that an inventory has set. Of a host that is listed twice, pyinfra keeps one value of each key."""
+    stacks: dict[str, object] = {}
+    for host, data in _hosts_with_stacks(names):
+        place = f"{path}: {shortened(host, 60)}"
+        if stacks.setdefault(host, data["stack"]) != data["stack"]:
+            yield f"{place} is listed with two different stacks, and only one counts. Join the two."
+        for key in (key for key in data if key != "stack" and is_like_stack(str(key))):
+            yield f'{place} has "{key}", and only "stack" counts. Join the two.'
+
+
+def _hosts_with_stacks(names: Mapping[str, object]) -> Iterator[tuple[str, dict[object, object]]]:
+    for group in (value for name, value in names.items() if not name.startswith("_")):
+        hosts = group[0] if isinstance(group, tuple) and group else group
+        for entry in hosts if isinstance(hosts, list | tuple) else ():
+            match entry:
+                case (str(host), dict(data)) if "stack" in data:
+                    yield host, data
+
+
+def _stray_stacks(tree: ast.Module) -> list[ast.Name]:
+    """Those beside the real one that have nearly its name, and that nothing uses."""
+    names = [node for node in ast.walk(tree) if isinstance(node, ast.Name) and is_like_stack(node.id)]
+    used = {"stack", *(name.id for name in names if isinstance(name.ctx, ast.Load))}
+    has_stack = any(name.id == "stack" for name in names)
+    return [name for name in names if has_stack and name.id not in used]
 
 
 def _names_set_twice(tree: ast.Module) -> Iterator[tuple[str, int, int]]:

@@ -51,11 +51,16 @@ class Checked:
 
     @property
     def names_nothing(self) -> bool:
-        return not self.stack.model_fields_set - {*SITE_KEYS, "prune", "accept"}
+        return names_nothing(self.stack)
 
     @property
     def conda_root(self) -> str | None:
         return self.stack.conda.root if self.stack.conda else None
+
+
+def names_nothing(stack: Stack) -> bool:
+    """Whether it says only how to work, and not what a host should have."""
+    return not stack.model_fields_set - {*SITE_KEYS, "prune", "accept"}
 
 
 class Stacks:
