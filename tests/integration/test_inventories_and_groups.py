@@ -94,6 +94,15 @@ def test_debug_shows_no_secret_of_a_group_file(pc, config):
     assert ("Looking for group data" in ran.text, "sesame" in ran.text) == (True, False)
 
 
+def test_a_misspelt_stack_is_refused_and_other_data_of_a_near_name_is_not(pc):
+    project = with_a_group_file(pc)
+    project.write("group_data/all.py", "slack = 'gpu-lab'\ntrack = ['a']")
+    project.deploy("--dry").ok()
+    project.write("group_data/all.py", f"stak = {PLAIN!r}")
+    ran = project.deploy("--dry")
+    assert (ran.code, 'sets "stak". Did you mean "stack"?' in ran.text) == (1, True)
+
+
 def test_no_warning_of_python_quotes_a_password(pc):
     project = with_a_group_file(pc)
     project.write("group_data/all.py", r"db_password = 'sesame\d9'")

@@ -96,7 +96,7 @@ class InventoryStacks:
                 if id(value) not in self._parsed:
                     self._parsed[id(value)] = value, parse_stack(value, origin)
                 yield Layer(origin, rank, self._parsed[id(value)][1])
-            elif near := list(filter(is_like_stack, data)):
+            elif near := [key for key in data if is_like_stack(key) and isinstance(data[key], dict | Stack)]:
                 raise StackError(f'{origin} sets "{near[0]}". Did you mean "stack"?')
         # Only the command line: a site may have data of that name for an operation of its own.
         if (prune := self._inventory.override_data.get("prune")) is not None:

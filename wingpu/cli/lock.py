@@ -70,13 +70,16 @@ def read_plans(run: PyinfraRun, upstream: bool, upgrade: bool = False, *, offlin
     return surveyed
 
 
+def _entries(lock: Lock) -> set[tuple[str, str]]:
+    """Each env's name with each of its hosts."""
+    return {(env.name, host) for env in lock.envs for host in env.hosts}
+
+
 def _dropped(old: Lock, new: Lock) -> dict[str, list[str]]:
     """By env, the hosts that had an entry and have none now."""
-    dropped = {}
-    for name in dict.fromkeys(env.name for env in old.envs):
-        had, has = ({host for env in each.envs if env.name == name for host in env.hosts} for each in (old, new))
-        if had - has:
-            dropped[name] = sorted(had - has)
+    dropped: dict[str, list[str]] = {}
+    for name, host in sorted(_entries(old) - _entries(new)):
+        dropped.setdefault(name, []).append(host)
     return dropped
 
 
@@ -104,7 +107,7 @@ def lock(inventory: str, limit: tuple[str, ...], upgrade: bool, upstream: bool, 
         say(f'Env "{name}" is no longer planned for {names_text(hosts)}, so the lock has dropped it there.')
     count = sum(len(env.conda) + len(env.pip) for env in new.envs)
     say(f"{FILE_NAME} pins {count} packages, for {'1 env' if len(new.envs) == 1 else f'{len(new.envs)} envs'}.")
-    locked = {(env.name, name) for env in new.envs for name in env.hosts}
+    locked = _entries(new)
     envs = {host.name: run.inventory.of(host).stack.envs for host in run.hosts()}
     if left := [h for h in surveyed.unknown if any(e.present and (n, h) not in locked for n, e in envs[h].items())]:
         say(f"It has nothing for {names_text(left)}. Run it again when they are on.")

@@ -52,6 +52,12 @@ def is_like_stack(key: str) -> bool:
     return bool(difflib.get_close_matches(key.lower(), ["stack"], cutoff=0.79))
 
 
+def _is_second_stack(name: str) -> bool:
+    """Beside a real stack, a word such as "slack" or "track" is the site's own data."""
+    has_its_letters = set(name.lower()[:5]) <= set("stack")
+    return name != "stack" and has_its_letters and is_like_stack(name)
+
+
 def lost_settings(path: Path) -> Iterator[str]:
     """What the file sets to no effect, and without a word from Python: a thing set twice, or a second stack."""
     tree = ast.parse(read_text(path, "file", MAX_PYTHON_BYTES))
@@ -69,7 +75,7 @@ def lost_host_stacks(path: Path, names: Mapping[str, object]) -> Iterator[str]:
         place = f"{path}: {shortened(host, 60)}"
         if stacks.setdefault(host, data["stack"]) != data["stack"]:
             yield f"{place} is listed with two different stacks, and only one counts. Join the two."
-        for key in (key for key in data if key != "stack" and is_like_stack(str(key))):
+        for key in (key for key in data if _is_second_stack(str(key))):
             yield f'{place} has "{key}", and only "stack" counts. Join the two.'
 
 
@@ -84,10 +90,10 @@ def _hosts_with_stacks(names: Mapping[str, object]) -> Iterator[tuple[str, dict[
 
 def _stray_stacks(tree: ast.Module) -> list[ast.Name]:
     """Those beside the real one that have nearly its name, and that nothing uses."""
-    names = [node for node in ast.walk(tree) if isinstance(node, ast.Name) and is_like_stack(node.id)]
-    used = {"stack", *(name.id for name in names if isinstance(name.ctx, ast.Load))}
+    names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
+    used = {name.id for name in names if isinstance(name.ctx, ast.Load)}
     has_stack = any(name.id == "stack" for name in names)
-    return [name for name in names if has_stack and name.id not in used]
+    return [name for name in names if has_stack and _is_second_stack(name.id) and name.id not in used]
 
 
 def _names_set_twice(tree: ast.Module) -> Iterator[tuple[str, int, int]]:
