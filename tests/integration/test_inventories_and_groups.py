@@ -163,6 +163,8 @@ def test_a_host_in_no_group_with_a_file_is_not_pruned(pc, own):
     [
         ("group_data/room_b.py", "stack = {'variables': {'NEW': '1'}}", 'set "stack" twice'),
         ("group_data/room_b.py", "stack |= {'variables': {'ROOM': 'Büro'}, 'variables': {}}", '"variables" twice'),
+        ("group_data/room_b.py", "stack['variables']['NEW'] = '1'\nstack = {}", 'set "stack" twice'),
+        ("group_data/room_b.py", "stack['variables'] = {'NEW': '1'}", 'set "variables" twice'),
         ("group_data/room_b.py", "Stack = {'variables': {'NEW': '1'}}", 'sets "Stack"'),
         ("inventory.py", "annex = [('@winrm/pc', {'stack': {'variables': {}}})]", "two different stacks"),
         ("inventory.py", "room_b = []", 'set "room_b" twice'),

@@ -11,6 +11,7 @@ from types import CodeType
 
 from wingpu.model.errors import StackError
 from wingpu.model.text import shortened
+from wingpu.stack.replaced import replaced, used_names
 from wingpu.stack.userfiles import read_text
 
 MAX_PYTHON_BYTES = 16 * 2**20
@@ -61,11 +62,13 @@ def _is_second_stack(name: str) -> bool:
 def lost_settings(path: Path) -> Iterator[str]:
     """What the file sets to no effect, and without a word from Python: a thing set twice, or a second stack."""
     tree = ast.parse(read_text(path, "file", MAX_PYTHON_BYTES))
-    for name, first, second in (*_names_set_twice(tree), *_keys_set_twice(tree)):
+    for name, first, second in replaced(tree):
         place = f"line {first} sets" if first == second else f"lines {first} and {second} set"
         yield f'{path}: {place} "{shortened(name, 60)}" twice, and only the last counts. Join the two.'
     for stray in _stray_stacks(tree):
         yield f'{path}: line {stray.lineno} sets "{stray.id}", and only "stack" counts. Join the two.'
+    for line in _tables_set_to_nothing(tree):
+        yield f"{path}: line {line} sets nothing, since it lacks a single =. Write it as: name = {{...}}"
 
 
 def lost_host_stacks(path: Path, names: Mapping[str, object]) -> Iterator[str]:
@@ -90,29 +93,15 @@ def _hosts_with_stacks(names: Mapping[str, object]) -> Iterator[tuple[str, dict[
 
 def _stray_stacks(tree: ast.Module) -> list[ast.Name]:
     """Those beside the real one that have nearly its name, and that nothing uses."""
-    names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
-    used = {name.id for name in names if isinstance(name.ctx, ast.Load)}
+    names = [node for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
+    used = used_names(tree)
     has_stack = any(name.id == "stack" for name in names)
     return [name for name in names if has_stack and _is_second_stack(name.id) and name.id not in used]
 
 
-def _names_set_twice(tree: ast.Module) -> Iterator[tuple[str, int, int]]:
-    # The line that set each name, until something uses it.
-    unused: dict[str, int] = {}
+def _tables_set_to_nothing(tree: ast.Module) -> Iterator[int]:
+    """The lines such as `stack: {...}` and `stack == {...}`."""
     for statement in tree.body:
-        uses = [node.id for node in ast.walk(statement) if isinstance(node, ast.Name)]
-        earlier = {name: unused.pop(name) for name in set(uses) & unused.keys()}
         match statement:
-            case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name), value=ast.expr()):
-                if name in earlier and uses.count(name) == 1:
-                    yield name, earlier[name], statement.lineno
-                unused[name] = statement.lineno
-
-
-def _keys_set_twice(tree: ast.Module) -> Iterator[tuple[str, int, int]]:
-    for table in (node for node in ast.walk(tree) if isinstance(node, ast.Dict)):
-        lines: dict[object, int] = {}
-        for key in (key for key in table.keys if isinstance(key, ast.Constant)):
-            if key.value in lines:
-                yield str(key.value), lines[key.value], key.lineno
-            lines[key.value] = key.lineno
+            case ast.AnnAssign(annotation=ast.Dict(), value=None) | ast.Expr(value=ast.Dict() | ast.Compare()):
+                yield statement.lineno
